@@ -1,0 +1,1 @@
+"""Multi-agent systems as checked YAML files."""

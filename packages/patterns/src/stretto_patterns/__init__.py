@@ -1,0 +1,1 @@
+"""Agents, tools, orchestration patterns, graphs and guardrails."""

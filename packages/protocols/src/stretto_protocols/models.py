@@ -1,0 +1,110 @@
+"""The base classes of providers."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol
+
+from stretto_protocols.errors import ConfigError, IncompleteOutputError
+from stretto_protocols.messages import Message, Role
+from stretto_protocols.model_step import Emit, model_step
+from stretto_protocols.requests import NO_SETTINGS, Capability, ModelReply, ModelRequest
+from stretto_protocols.steps import call_function
+from stretto_protocols.usage import Price, Usage, estimate_tokens
+
+
+class LLMCallable(Protocol):
+    """The least that an agent needs: messages in, text out."""
+
+    def __call__(self, messages: list[Message], /) -> Awaitable[str]: ...
+
+
+class Provider:
+    """Anything that answers a `ModelRequest`. Wrappers (fallback, routing) implement `generate`."""
+
+    #: Names the model in events, bills and a definition's fingerprint, such as `openai:gpt-5-mini`.
+    model_id: str = "model"
+    capabilities: frozenset[Capability] = frozenset({Capability.GENERAL})
+    context_window: int | None = None
+
+    def generate(self, request: ModelRequest) -> Awaitable[ModelReply]:
+        raise NotImplementedError(f"{type(self).__name__} must implement generate().")
+
+    def price_for(self, input_tokens: int) -> Price | None:
+        """The rates for a call with this much input, or `None` if they are not known."""
+        return None
+
+    def with_model(self, name: str) -> Provider:
+        """The same backend with another of its models."""
+        if name in (self.model_id, self.model_id.partition(":")[2]):
+            return self
+        raise ConfigError(f"{self.model_id} cannot serve the model '{name}'.")
+
+    async def complete(self, messages: str | Sequence[Message], model: str | None = None) -> str:
+        """The answer's text. A cut or refused answer is an error."""
+        provider = self.with_model(model) if model else self
+        request = ModelRequest([Message.user(messages)] if isinstance(messages, str) else messages)
+        return require_complete(await provider.generate(request)).message.content
+
+    async def __call__(self, messages: str | Sequence[Message]) -> str:
+        return await self.complete(messages)
+
+
+class Model(Provider):
+    """A provider that does the work itself. Implement `respond`; each call of it is one step."""
+
+    price: Price | None = None
+    #: The most that the model can write in one answer, if known. A budget never asks for more.
+    max_output_tokens: int | None = None
+    #: The model's own options; those of a request take precedence.
+    settings = NO_SETTINGS
+
+    async def respond(self, request: ModelRequest, emit: Emit | None) -> ModelReply:
+        """Make one attempt. Given `emit`, pass it each piece of the answer as it arrives."""
+        raise NotImplementedError(f"{type(self).__name__} must implement respond().")
+
+    def generate(self, request: ModelRequest) -> Awaitable[ModelReply]:
+        return model_step(self, request)
+
+    def price_for(self, input_tokens: int) -> Price | None:
+        return self.price
+
+
+class CallableModel(Model):
+    """A plain `(messages) -> str` function as a model. Its usage is estimated and it has no price."""
+
+    def __init__(self, function: Callable[[list[Message]], Any]) -> None:
+        self.function = function
+        self.model_id = getattr(function, "__name__", type(function).__name__)
+
+    async def respond(self, request: ModelRequest, emit: Emit | None) -> ModelReply:
+        text = await call_function(self.function, list(request.messages))
+        if not isinstance(text, str):
+            raise ConfigError(f"The llm '{self.model_id}' must return text, not {type(text).__name__}.")
+        size = sum([len(message.content) for message in request.messages])
+        usage = Usage((size + 3) // 4, estimate_tokens(text), estimated=True)
+        return ModelReply(Message(Role.ASSISTANT, text), usage, "stop", self.model_id)
+
+
+def as_provider(llm: Provider | LLMCallable) -> Provider:
+    if isinstance(llm, Provider):
+        return llm
+    if isinstance(llm, str):
+        raise ConfigError(f"An llm is an object, not a name: pass stretto_providers.model({llm!r}).")
+    if not callable(llm):
+        raise ConfigError(f"An llm is a provider or an async function of messages, not {llm!r}.")
+    return CallableModel(llm)
+
+
+def require_complete(reply: ModelReply) -> ModelReply:
+    """Refuse a reply that was cut off or declined."""
+    text = reply.message.content
+    if reply.finish_reason == "length":
+        calls = reply.message.tool_calls
+        where = f"inside the arguments of '{calls[-1].name}', so no tool ran" if calls else "before it finished"
+        raise IncompleteOutputError(
+            f"{reply.model} reached its length limit {where}. Raise max_tokens or shorten the input.", text
+        )
+    if reply.finish_reason == "refusal":
+        raise IncompleteOutputError(f"{reply.model} refused to answer. {text[:300]}".strip(), text)
+    return reply

@@ -1,0 +1,1 @@
+"""OpenAI, Anthropic and LiteLLM models with real usage, prices and fallback."""

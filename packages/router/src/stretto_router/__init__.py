@@ -1,0 +1,1 @@
+"""Difficulty scoring, model selection and cascades."""

@@ -1,0 +1,1 @@
+"""The journal, the event bus, cost tracking, record and replay, and exporters."""
