@@ -83,7 +83,9 @@ describe: Callable[[Any], str] = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), default=_describe, skipkeys=True
 ).encode
 
-_sorted = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_describe, sort_keys=True).encode
+_sorted = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), default=_describe, sort_keys=True
+).encode
 
 
 def canonical(value: Any) -> str:

@@ -201,3 +201,9 @@ def did_you_mean(name: str, known: Sequence[str]) -> str:
         return f"Did you mean '{close[0]}'?"
     more = f" and {len(known) - 20} more" if len(known) > 20 else ""
     return f"Choose from: {', '.join(known[:20])}{more}." if known else "None is defined."
+
+
+def install_hint(package: str, extra: str = "") -> str:
+    """The command that adds one of our packages, or an extra of it."""
+    extras = f"[{extra}]" if extra else ""
+    return f"In a Stretto checkout, run: uv pip install './packages/{package}{extras}'"

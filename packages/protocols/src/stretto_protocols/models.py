@@ -5,12 +5,18 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
 
+from stretto_protocols.codec import describe
 from stretto_protocols.errors import ConfigError, IncompleteOutputError
-from stretto_protocols.messages import Message, Role
+from stretto_protocols.messages import Image, Message, Role
 from stretto_protocols.model_step import Emit, model_step
 from stretto_protocols.requests import NO_SETTINGS, Capability, ModelReply, ModelRequest
 from stretto_protocols.steps import call_function
 from stretto_protocols.usage import Price, Usage, estimate_tokens
+
+# Tokens that servers add: a chat template, role markers, and instructions for using tools or a schema.
+_CALL_OVERHEAD = 48
+_MESSAGE_OVERHEAD = 8
+_SCHEMA_OVERHEAD = 700
 
 
 class LLMCallable(Protocol):
@@ -56,6 +62,8 @@ class Model(Provider):
     price: Price | None = None
     #: The most that the model can write in one answer, if known. A budget never asks for more.
     max_output_tokens: int | None = None
+    #: The most input tokens that one image can take.
+    image_tokens = 8_000
     #: The model's own options; those of a request take precedence.
     settings = NO_SETTINGS
 
@@ -68,6 +76,24 @@ class Model(Provider):
 
     def price_for(self, input_tokens: int) -> Price | None:
         return self.price
+
+    def input_bound(self, request: ModelRequest) -> int:
+        """No fewer than the request's input tokens: a token is at least one UTF-8 byte."""
+        tokens = _CALL_OVERHEAD
+        for message in request.messages:
+            size, images = message.derived("size", _measure)
+            tokens += size + images * self.image_tokens
+        if schemas := [*request.tools, request.output] if request.output else request.tools:
+            tokens += _SCHEMA_OVERHEAD + sum([len(schema.text.encode()) for schema in schemas])
+        return tokens
+
+
+def _measure(message: Message) -> tuple[int, int]:
+    """A message's bytes, and its number of images."""
+    others = [part for part in message.parts if not isinstance(part, Image)]
+    text = describe(others) if message.parts else message.content
+    size = len(text.encode("utf-8", "replace")) + len(message.name or "") + _MESSAGE_OVERHEAD
+    return size, len(message.parts) - len(others)
 
 
 class CallableModel(Model):
@@ -101,7 +127,9 @@ def require_complete(reply: ModelReply) -> ModelReply:
     text = reply.message.content
     if reply.finish_reason == "length":
         calls = reply.message.tool_calls
-        where = f"inside the arguments of '{calls[-1].name}', so no tool ran" if calls else "before it finished"
+        where = (
+            f"inside the arguments of '{calls[-1].name}', so no tool ran" if calls else "before it finished"
+        )
         raise IncompleteOutputError(
             f"{reply.model} reached its length limit {where}. Raise max_tokens or shorten the input.", text
         )

@@ -75,6 +75,10 @@ class Price:
             if not 0 <= rate < float("inf"):
                 raise ValueError(f"A price is zero or more dollars per million tokens, not {rate}.")
 
+    def ceiling(self, input_tokens: int, output_tokens: int) -> float:
+        """The most that these tokens can cost: writing the input to a cache may cost more than sending it."""
+        return (input_tokens * max(self.input, self.cache_write or 0) + output_tokens * self.output) / 1e6
+
     def cost(self, usage: Usage) -> float:
         total = usage.input_tokens * self.input + usage.output_tokens * self.output
         if usage.cache_read_tokens and self.cache_read is not None:

@@ -1,0 +1,223 @@
+"""One call of a model: reserved, streamed, priced and recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from dataclasses import replace
+from functools import lru_cache
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, Protocol
+
+from stretto_protocols.codec import Codec, describe, digest
+from stretto_protocols.errors import BudgetExceededError, ProviderError
+from stretto_protocols.events import StreamChunk
+from stretto_protocols.hooks import NO_HOOKS, Quote, Reservation
+from stretto_protocols.messages import Message, Role
+from stretto_protocols.requests import NO_SETTINGS, ModelReply, ModelRequest, ModelSettings
+from stretto_protocols.scope import logger
+from stretto_protocols.secrets import scrub
+from stretto_protocols.steps import Step
+from stretto_protocols.usage import Usage
+
+if TYPE_CHECKING:
+    from stretto_protocols.models import Model
+
+# Under a budget every call has an output limit. Without one from the user it is the model's own
+# maximum, up to the first figure; or the second, which every server accepts, if that is not known.
+LARGEST_DEFAULT_LIMIT = 16_384
+SAFE_DEFAULT_LIMIT = 4_096
+
+_NOTHING = Usage(cost=0.0, calls=0)
+
+
+class Emit(Protocol):
+    def __call__(self, text: str, kind: str = "text", /) -> None:
+        """Pass on a piece of the answer; `kind` is `text` or `reasoning`."""
+
+
+def model_step(model: Model, request: ModelRequest) -> Awaitable[ModelReply]:
+    if model.settings is not NO_SETTINGS:
+        own = request.settings
+        settings = model.settings if own is NO_SETTINGS else replace(model.settings, **own.given)
+        request = ModelRequest(request.messages, request.tools, request.output, settings)
+    return ModelStep(model, request).execute()
+
+
+_SPENT = ModelRequest(())
+
+
+class ModelStep(Step[ModelReply]):
+    codec = Codec(ModelReply.to_dict, ModelReply.from_dict)
+    sink = None
+    streamed = 0
+    first_chunk = 0.0
+    _reserved = _lowered = False
+
+    def __init__(self, model: Model, request: ModelRequest) -> None:
+        self.kind = "model"
+        self.name = model.model_id
+        self.hooks = NO_HOOKS
+        self.model = model
+        self.request = request
+
+    def identify(self, durable: bool) -> str:
+        request = self.request
+        if not durable:
+            return request.messages[-1].content if request.messages else ""
+        parts = [message.derived("digest", _digest) for message in request.messages]
+        parts += [tool.text for tool in request.tools]
+        parts += [request.output.text if request.output else "", request.settings.text]
+        return digest("\0".join(parts))
+
+    def new_messages(self) -> list[Message]:
+        """The messages since the model last spoke. Storing or tracing whole histories would be quadratic."""
+        messages = self.request.messages
+        start = len(messages)
+        while start and messages[start - 1].role is not Role.ASSISTANT:
+            start -= 1
+        return list(messages[start:])
+
+    def shown_input(self) -> Any:
+        return self.new_messages()
+
+    def opening(self) -> dict[str, Any]:
+        request = self.request
+        return {
+            "model": self.name,
+            "message_count": len(request.messages),
+            "messages": self.new_messages(),
+            "settings": request.settings.given,
+            "stream": self.sink is not None,
+        }
+
+    def closing(self, value: ModelReply) -> dict[str, Any]:
+        return {
+            "model": self.name,
+            "message": value.message,
+            "usage": self.usage,
+            "finish_reason": value.finish_reason,
+            "response_model": value.model,
+            "response_id": value.response_id,
+            "first_chunk_seconds": self.first_chunk - self.started if self.first_chunk else None,
+        }
+
+    async def perform(self) -> ModelReply:
+        request = self.request
+        reservations: list[Reservation] = []
+        try:
+            if self.hooks.budgets:
+                request = await self._reserve(reservations)
+            reply = await self.model.respond(request, self._emitter() if self.sink else None)
+        except BaseException as error:
+            self._account_for_failure(error, reservations)
+            raise
+        self._spend(reply.usage)
+        if reservations:
+            for reservation in reservations:
+                reservation.settle(reply.usage)
+            self._remember_count(reply.usage)
+            if reply.finish_reason == "length" and self._lowered:
+                raise self._cut_by_budget(request)
+        return reply
+
+    def finished(self, value: ModelReply) -> None:
+        self.request = _SPENT  # the run's log keeps this step, and must not keep every history
+        if self.sink and not self.streamed and value.message.content:
+            self.send("text", value.message.content, {"replayed": True} if self.replayed else None)
+
+    def _emitter(self) -> Emit:
+        sink, speaker = self.sink, self.speaker()
+        name, step_id = speaker.name, speaker.id
+        assert sink is not None
+
+        def emit(text: str, kind: str = "text", /) -> None:
+            if not self.first_chunk:
+                self.first_chunk = perf_counter()
+            if kind == "text":
+                self.streamed += len(text)
+            sink(StreamChunk(text, name, kind, {}, step_id))
+
+        return emit
+
+    def _spend(self, usage: Usage) -> None:
+        if usage.cost is None and (price := self.model.price_for(usage.input_tokens)):
+            usage.cost = price.cost(usage)
+        self.usage = usage
+        self.usages = [usage]
+        for tracker in self.hooks.trackers:
+            agent, pattern, _ = self.place()
+            try:
+                tracker.record(pattern, agent, self.name, usage.input_tokens, usage.output_tokens, usage.cost)
+            except Exception:
+                logger.exception("A cost tracker failed; the run goes on.")
+
+    def _account_for_failure(self, error: BaseException, reservations: list[Reservation]) -> None:
+        interrupted = not isinstance(error, Exception) or isinstance(error, TimeoutError)
+        unknown = self.first_chunk or interrupted or (isinstance(error, ProviderError) and error.maybe_billed)
+        if self.hooks.budgets and not self._reserved:
+            unknown = False  # it never left
+        for reservation in reservations:
+            reservation.settle(None if unknown else _NOTHING)
+        if unknown:
+            size = sum([len(message.content) for message in self.request.messages])
+            self._spend(Usage((size + 3) // 4, (self.streamed + 3) // 4, estimated=True))
+        self.summary = {"model": self.name, "usage": self.usage}
+        if self.first_chunk and isinstance(error, Exception):
+            self.send("restart", scrub(str(error)))
+
+    async def _reserve(self, reservations: list[Reservation]) -> ModelRequest:
+        """Hold the worst case in every budget, and return the request with the limit that they allow."""
+        model, request = self.model, self.request
+        wanted = request.settings.max_tokens or min(
+            model.max_output_tokens or SAFE_DEFAULT_LIMIT, LARGEST_DEFAULT_LIMIT
+        )
+        tokens = self._input_bound()
+        quote = Quote(self.name, self.place()[0], tokens, wanted, model.price_for(tokens))
+        for budget in self.hooks.budgets:
+            reservation = await budget.reserve(quote, self)
+            reservations.append(reservation)
+            quote.max_output_tokens = reservation.max_output_tokens
+        limit = quote.max_output_tokens
+        self._lowered = limit < wanted
+        if self.run.durable and self.run.tape:
+            worst = Usage(tokens, limit, estimated=True)
+            worst.cost = quote.price.ceiling(tokens, limit) if quote.price else None
+            self.run.tape.add_intent(self, worst)
+            await self.run.tape.flush()
+        self._reserved = True
+        settings = request.settings
+        if settings.max_tokens != limit:
+            settings = _with_limit(limit) if settings is NO_SETTINGS else replace(settings, max_tokens=limit)
+        return ModelRequest(request.messages, request.tools, request.output, settings)
+
+    def _input_bound(self) -> int:
+        """In a tool loop the provider has already counted all but the newest messages."""
+        request = self.request
+        counted = self.run.state.get((self.parent, self.model))
+        if counted:
+            earlier, tokens = counted
+            size = len(earlier.messages)
+            if (earlier.tools, earlier.output) == (request.tools, request.output) and (
+                earlier.messages == request.messages[:size]
+            ):
+                return int(tokens) + self.model.input_bound(ModelRequest(request.messages[size:]))
+        return self.model.input_bound(request)
+
+    def _remember_count(self, usage: Usage) -> None:
+        if self.request.tools and not usage.estimated:
+            self.run.state[self.parent, self.model] = (self.request, usage.input_tokens)
+
+    def _cut_by_budget(self, request: ModelRequest) -> Exception:
+        return BudgetExceededError(
+            f"The budget had room for only {request.settings.max_tokens} more output tokens, and "
+            f"{self.name} needed more. Raise the budget; a journaled run can then be resumed."
+        )
+
+
+def _digest(message: Message) -> str:
+    return digest(describe([message.role, message.name, message.parts or message.content]))
+
+
+@lru_cache(maxsize=64)
+def _with_limit(limit: int) -> ModelSettings:
+    return ModelSettings(max_tokens=limit)

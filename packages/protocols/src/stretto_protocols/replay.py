@@ -1,0 +1,208 @@
+"""Hands recorded outcomes back in commit order, and notices when no branch can advance."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from typing import Any
+
+from stretto_protocols.branches import Branch
+from stretto_protocols.errors import Diverged, RunPaused
+from stretto_protocols.history import History
+from stretto_protocols.records import Entry, Question, ancestors
+from stretto_protocols.scope import Run, Scope
+
+# Tasks of the user's own may be asleep between steps, where we cannot see them. A run that has such
+# tasks counts as stuck only after this long; a replay adds twice the time that the first run took.
+PATIENCE = 2.0
+MAX_PATIENCE = 60.0
+
+
+async def settle() -> None:
+    """Let what one outcome set off run its course, so that the next one cannot overtake it."""
+    for _ in range(8):
+        await asyncio.sleep(0)
+
+
+class Replay:
+    def __init__(self, run: Run, history: History) -> None:
+        self.run = run
+        self.spare = history.spare
+        self._cancelled = history.cancelled
+        self._order = deque(history.ordered)
+        self._began = history.ordered[0].started if history.ordered else 0.0
+        self._queues: dict[str, deque[Entry]] = {}
+        #: Scopes that have to be entered for their recorded steps to be reached.
+        self.containers: set[str] = set()
+        for entry in history.ordered:
+            self._queues.setdefault(entry.address, deque()).append(entry)
+            self.containers.update(ancestors(entry.address))
+        #: Required entries that were passed over, by address.
+        self._owed: dict[str, Entry] = {}
+        self._passed: set[int] = set()
+        self._turns: dict[int, Scope] = {}
+        self._new: dict[Scope, None] = {}
+        self._questions: dict[Scope, Question] = {}
+        self._futures: dict[Scope, asyncio.Future[None]] = {}
+        self._changed = asyncio.Event()
+        self._watcher: asyncio.Task[None] | None = None
+
+    def unconsumed(self) -> Entry | None:
+        """The first entry that still has to be asked for."""
+        if self._owed:
+            return next(iter(self._owed.values()))
+        return next(
+            (entry for entry in self._order if not entry.optional and entry.seq not in self._passed), None
+        )
+
+    async def take(self, scope: Scope) -> Entry | None:
+        """The scope's recorded outcome, once it is its turn."""
+        queue = self._queues.get(scope.address)
+        if not queue:
+            self._owed.pop(scope.address, None)
+            return self.spare.pop(scope.address, None)
+        entry = queue.popleft()
+        if entry is self._order[0] and scope.task is self.run.root.task and not self._futures:
+            return self._order.popleft()
+        self._turns[entry.seq] = scope
+        try:
+            await self._park(scope)
+        except asyncio.CancelledError:
+            self._passed.add(entry.seq)
+            self._set_aside(entry)
+            raise
+        finally:
+            self._turns.pop(entry.seq, None)
+        return entry
+
+    async def go_live(self, scope: Scope) -> None:
+        """Wait until the record is used up, and until the scope's branches have their slots back."""
+        if self._order or self._owed:
+            self._new[scope] = None
+            try:
+                await self._park(scope)
+            finally:
+                self._new.pop(scope, None)
+        if self._watcher:
+            for above in reversed(list(scope.lineage())):
+                if isinstance(above, Branch):
+                    await above.regain_slot()
+
+    async def wait_for_person(self, scope: Scope, question: Question) -> None:
+        """Park for good. The answer comes to a later execution, from the record."""
+        self._questions[scope] = question
+        try:
+            await self._park(scope)
+        finally:
+            del self._questions[scope]
+
+    def poke(self) -> None:
+        self._changed.set()
+
+    async def close(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+            await asyncio.wait([self._watcher])
+
+    async def _park(self, scope: Scope) -> None:
+        future = self._futures[scope] = self.run.loop.create_future()
+        scope.parked = True
+        scope.refresh()
+        self._watcher = self._watcher or self.run.loop.create_task(self._watch())
+        self.poke()
+        try:
+            await future
+        finally:
+            self._wake(scope)
+
+    def _wake(self, scope: Scope) -> None:
+        if future := self._futures.pop(scope, None):
+            scope.parked = False
+            scope.refresh()
+            self.poke()
+            if not future.done():
+                future.set_result(None)
+
+    async def _watch(self) -> None:
+        while not self.run.closed:
+            await settle()
+            self._changed.clear()
+            if self._advance():
+                continue
+            if not self.run.root.blocked:
+                await self._changed.wait()
+                continue
+            try:
+                async with asyncio.timeout(self._patience()):
+                    await self._changed.wait()
+            except TimeoutError:
+                if not self._changed.is_set():
+                    self._unstick()
+
+    def _advance(self) -> bool:
+        order = self._order
+        while order and order[0].seq in self._passed:
+            order.popleft()
+        if order and order[0].seq in self._turns:
+            self._wake(self._turns.pop(order.popleft().seq))
+            return True
+        if self._new and not order and not self._owed:
+            ready, self._new = self._new, {}
+            for scope in ready:
+                self._wake(scope)
+            return True
+        return False
+
+    def _unstick(self) -> None:
+        """Nothing can advance: pass over what nobody asks for, or else end the execution."""
+        if self._order:
+            while self._order and self._order[0].seq not in self._turns:
+                entry = self._order.popleft()
+                if entry.seq not in self._passed:
+                    self._queues[entry.address].remove(entry)
+                    self._set_aside(entry)
+                    if not entry.optional:
+                        self._owed[entry.address] = entry
+        elif missed := self.unconsumed():
+            self.run.stop(self.diverged(missed))
+        else:
+            self.run.stop(RunPaused(self.run.id, list(self._questions.values())))
+
+    def _set_aside(self, entry: Entry) -> None:
+        if entry.status == "done":
+            self.spare[entry.address] = entry
+
+    def diverged(self, missed: Entry) -> Diverged:
+        asked = next(iter(self._new), None)
+        instead = (
+            f"it asked for a new {asked.kind} step '{asked.name}' in '{asked.path}'" if asked else "it ended"
+        )
+        return Diverged(
+            f"Run {self.run.id} left its record: step {missed.seq}, the {missed.kind} step '{missed.name}' in "
+            f"'{missed.path}', was not asked for again with the same input; {instead}. Code between steps "
+            "must be deterministic: read clocks, randomness and I/O through step(). To go on anyway, fork the run."
+        )
+
+    def _patience(self) -> float:
+        """How long to wait before believing that nothing can advance."""
+        head = self._order[0] if self._order else self.unconsumed()
+        if head and head.optional:
+            return 0
+        spawned = self.run.spawned
+        if spawned:
+            sure = all(scope.parent and self._only_gathers(scope.parent.task) for scope in spawned.values())
+        else:
+            sure = not (head and head.spawned)
+        if head is None:
+            return 0 if sure else PATIENCE
+        # A step that the first run's own timeout cancelled is waiting to be cancelled again.
+        if sure and not any(scope.address in self._cancelled for scope in self._futures):
+            return 0
+        return min(MAX_PATIENCE, PATIENCE + 2 * (head.started - self._began))
+
+    def _only_gathers(self, task: Any) -> bool:
+        """Whether a task awaits a `gather` of tasks that are all blocked. If asyncio will not say, we wait."""
+        children = getattr(getattr(task, "_fut_waiter", None), "_children", None)
+        return children is not None and all(
+            child.done() or child in self.run.spawned or self._only_gathers(child) for child in children
+        )

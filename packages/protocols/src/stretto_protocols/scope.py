@@ -1,0 +1,328 @@
+"""A run and its tree of scopes. All the state of a run is here, none in its definitions."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from asyncio import CancelledError, current_task
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar, Token
+from time import perf_counter, time
+from typing import TYPE_CHECKING, Any, Self
+
+from stretto_protocols.codec import digest
+from stretto_protocols.errors import GuardrailError, LimitExceededError, OutputError, RunPaused
+from stretto_protocols.events import StreamChunk, TraceEvent
+from stretto_protocols.hooks import NO_HOOKS, Hooks
+from stretto_protocols.secrets import scrub
+
+if TYPE_CHECKING:
+    from stretto_protocols.messages import Message
+    from stretto_protocols.records import Entry
+    from stretto_protocols.steps import Step
+    from stretto_protocols.tape import Tape
+    from stretto_protocols.usage import Usage
+
+logger = logging.getLogger("stretto")
+
+Sink = Callable[[StreamChunk], None]
+
+current: ContextVar[Scope | None] = ContextVar("stretto_scope", default=None)
+
+# These shape the tree but are not shown: events name the nearest scope of another kind as parent.
+_UNSEEN = frozenset({"run", "group", "branch", "attempt"})
+
+
+class Run:
+    """One execution of a run."""
+
+    thread: str | None = None
+    user: str | None = None
+    #: The thread's conversation before this run.
+    history: Sequence[Message] = ()
+    #: What earlier executions spent or left reserved, for budgets to start from.
+    charges: Sequence[Entry] = ()
+    #: Whether outcomes are stored as JSON. If not, inputs are not hashed and values are kept as they are.
+    durable = False
+    #: Made when there is a journal, or at the first retry or question.
+    tape: Tape | None = None
+    #: Whether anything failed or is being redone, so that a side effect could be a repeat.
+    troubled = False
+    closed = completed = False
+    stopped_by: BaseException | None = None
+    max_steps = 1_000_000
+    max_depth = 200
+    serial = 0
+
+    def __init__(self, run_id: str, sink: Sink | None) -> None:
+        self.id = run_id
+        self.loop = asyncio.get_running_loop()
+        #: Per-run state of hooks, keyed by the hook.
+        self.state: dict[Any, Any] = {}
+        #: Steps in the order in which they ended.
+        self.log: list[Step[Any]] = []
+        #: Agents' answers so far.
+        self.answers: list[Message] = []
+        #: Side effects that began before there was a tape.
+        self.effects: list[Step[Any]] = []
+        #: Errors of parallel branches that lost to a sibling's.
+        self.lost: list[BaseException] = []
+        #: Tasks that the user's code made, while they are inside a scope.
+        self.spawned: dict[asyncio.Task[Any], Scope] = {}
+        self.root = root = Scope("run", "")
+        root.run, root.hooks, root.sink, root.depth = self, NO_HOOKS, sink, 0
+        root.task, root._address = current_task(self.loop), "r"
+
+    def stop(self, reason: BaseException) -> None:
+        """End the run from outside its code: all of it is cancelled, and only the root raises `reason`."""
+        if not self.closed and self.root.task:
+            self.closed, self.stopped_by = True, reason
+            self.root.task.cancel()
+
+
+class Scope:
+    """A node in a run's tree, entered with `with`.
+
+    Its address is its parent's, its name, its `key` (the input) and how often the parent has entered
+    that name and key. A scope that fails gives its occurrence back, so whatever tries it again, our
+    retry or the user's own, enters the same address and finds the finished steps there.
+    """
+
+    run: Run
+    hooks: Hooks
+    sink: Sink | None
+    depth: int
+    task: asyncio.Task[Any] | None
+
+    # Defaults live on the class, so that entering a scope sets only what it uses.
+    parent: Scope | None = None
+    occurrence = 0
+    again = False
+    spawned = False
+    #: Set on a scope that redoes the job of its earlier siblings, such as a fallback.
+    replaces = False
+    error: BaseException | None = None
+    usages: list[Usage] | None = None
+    #: The payload of the end event.
+    summary: dict[str, Any] | None = None
+    started = 0.0
+    # A scope is blocked when it is parked, or when all its open children are blocked.
+    open_children = blocked_children = 0
+    parked = blocked = False
+    _counts: dict[tuple[str, str], int] | None = None
+    _vacant: dict[tuple[str, str], list[int]] | None = None
+    _address = _id = ""
+    _place: tuple[str, str, str | None] | None = None
+    _token: Token[Scope | None]
+
+    def __init__(self, kind: str, name: str, key: str = "", hooks: Hooks = NO_HOOKS) -> None:
+        self.kind = kind
+        self.name = name
+        self.key = key
+        self.hooks = hooks
+
+    def __enter__(self) -> Self:
+        parent = current.get()
+        assert parent is not None, "a scope can only be entered inside a run"
+        self.open(parent)
+        self.task = task = current_task(self.run.loop)
+        if task is not parent.task and task is not None:
+            self.spawned = True
+            self.run.spawned[task] = self
+        self._token = current.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # A coroutine that is garbage-collected unwinds in some other context.
+        if kind is not GeneratorExit:
+            current.reset(self._token)
+        if self.spawned and self.task and self.run.spawned.get(self.task) is self:
+            del self.run.spawned[self.task]
+        self.close(error)
+
+    def open(self, parent: Scope) -> None:
+        self.parent = parent
+        self.run = run = parent.run
+        self.depth = depth = parent.depth + 1
+        if run.closed:
+            raise CancelledError
+        if depth > run.max_depth:
+            raise LimitExceededError(
+                f"'{self.name}' is nested more than {run.max_depth} scopes deep. If that is no endless "
+                "recursion, raise it with set_limits(max_depth=...).",
+                "max_depth",
+            )
+        self.hooks = parent.hooks if self.hooks is NO_HOOKS else parent.hooks.around(self.hooks)
+        self.sink = parent.sink
+        identity = (self.name, self.key)
+        counts = parent._counts
+        if counts is None:
+            parent._counts = {identity: 1}
+        elif identity not in counts:
+            counts[identity] = 1
+        elif parent._vacant and parent._vacant.get(identity):
+            self.occurrence = parent._vacant[identity].pop()
+            self.again = True
+        else:
+            self.occurrence = counts[identity]
+            counts[identity] += 1
+        if parent.again:
+            self.again = True
+        if parent.spawned:
+            self.spawned = True
+        parent.open_children += 1
+        if parent.blocked:
+            parent.refresh()
+
+    def close(self, error: BaseException | None) -> None:
+        parent = self.parent
+        assert parent is not None
+        if error is not None:
+            self._fail(parent, error)
+        if self.usages:
+            if parent.usages is None:
+                parent.usages = self.usages.copy()
+            else:
+                parent.usages += self.usages
+        if self.started:
+            self._announce_end(error)
+        if self.blocked:
+            parent.blocked_children -= 1
+            self.blocked = False
+        self.open_children = -1  # never blocked again, whatever a stray child does
+        parent.open_children -= 1
+        if parent.blocked_children or parent.blocked:
+            parent.refresh()
+
+    def _fail(self, parent: Scope, error: BaseException) -> None:
+        self.error = error
+        self.run.troubled = True
+        if parent._vacant is None:
+            parent._vacant = {}
+        parent._vacant.setdefault((self.name, self.key), []).append(self.occurrence)
+        if isinstance(error, OutputError) or (isinstance(error, GuardrailError) and error.stage == "output"):
+            from stretto_protocols.tape import tape_of
+
+            tape_of(self.run).reject_answers(self, error)
+
+    def refresh(self) -> None:
+        """Work out whether this scope and those above it are blocked."""
+        scope: Scope | None = self
+        while scope is not None:
+            blocked = scope.parked or 0 < scope.open_children == scope.blocked_children
+            if blocked == scope.blocked:
+                return
+            scope.blocked = blocked
+            scope.on_blocked(blocked)
+            scope = scope.parent
+            if scope is not None:
+                scope.blocked_children += 1 if blocked else -1
+
+    def on_blocked(self, blocked: bool) -> None:
+        if self.parent is None and self.run.tape:
+            self.run.tape.replay.poke()
+
+    def lineage(self) -> Iterator[Scope]:
+        """This scope, then each one above it."""
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
+
+    @property
+    def address(self) -> str:
+        """Stable across processes. A child's address starts with its parent's."""
+        if not self._address:
+            assert self.parent is not None
+            own = digest(f"{self.name}\0{self.occurrence}\0{self.key}", 8)
+            self._address = f"{self.parent.address}/{own}"
+        return self._address
+
+    @property
+    def path(self) -> str:
+        """The names of the agents, patterns and nodes above it, for people."""
+        names = [scope.name for scope in self.lineage() if scope.kind not in _UNSEEN and scope is not self]
+        return "/".join(reversed(names))
+
+    @property
+    def id(self) -> str:
+        """The `step_id` of its events: its address in a journaled run, else a number."""
+        if not self._id:
+            self.run.serial += 1
+            self._id = self.address if self.run.durable else str(self.run.serial)
+        return self._id
+
+    def place(self) -> tuple[str, str, str | None]:
+        """The nearest agent's name, the nearest pattern's type, and the id of the scope shown above this one."""
+        if self._place is None:
+            agent, pattern, parent_id = "", "", None
+            if parent := self.parent:
+                agent, pattern, parent_id = parent.place()
+                if parent.kind not in _UNSEEN:
+                    parent_id = parent.id
+            if self.kind == "agent":
+                agent = self.name
+            elif self.kind == "pattern":
+                agent, pattern = "", self.pattern_type
+            self._place = (agent, pattern, parent_id)
+        return self._place
+
+    pattern_type = ""
+
+    def emit(self, event_type: str, payload: dict[str, Any]) -> None:
+        agent, pattern, parent_id = self.place()
+        event = TraceEvent(event_type, agent, pattern, payload, time(), self.run.id, self.id, parent_id)
+        for bus in self.hooks.buses:
+            try:
+                bus.emit(event)
+            except Exception:
+                logger.exception("A trace bus failed on %s; the run goes on.", event_type)
+
+    def announce(self, payload: dict[str, Any]) -> None:
+        """Emit the start event. The end event follows when the scope closes, however it does."""
+        self.started = perf_counter()
+        self.emit(self.kind + "_start", payload)
+
+    def _announce_end(self, error: BaseException | None) -> None:
+        payload = self.summary or {}
+        payload["duration_seconds"] = perf_counter() - self.started
+        if error is None:
+            payload["status"] = "ok"
+        elif isinstance(error, Exception):
+            payload.update(status="error", error=scrub(str(error)), error_type=type(error).__name__)
+        else:
+            payload["status"] = "paused" if isinstance(self.run.stopped_by, RunPaused) else "cancelled"
+        self.emit(self.kind + "_end", payload)
+
+    def send(self, chunk_type: str, content: str = "", metadata: dict[str, Any] | None = None) -> None:
+        """Put a chunk on the stream, if someone is listening."""
+        if self.sink:
+            speaker = self.speaker()
+            self.sink(StreamChunk(content, speaker.name, chunk_type, metadata or {}, speaker.id))
+
+    def speaker(self) -> Scope:
+        """The agent, pattern or function that this scope streams for."""
+        return next(
+            (scope for scope in self.lineage() if scope.kind in ("agent", "pattern", "function")), self
+        )
+
+
+def current_scope() -> Scope | None:
+    """The innermost scope, or `None` outside a run. A task that outlives a finished run is outside it."""
+    scope = current.get()
+    return None if scope is None or scope.run.completed else scope
+
+
+def emit_event(event_type: str, payload: dict[str, Any]) -> None:
+    """Put an event of your own on the buses of the current run."""
+    scope = current_scope()
+    if scope and scope.hooks.buses:
+        next((shown for shown in scope.lineage() if shown.kind not in _UNSEEN), scope).emit(
+            event_type, payload
+        )
+
+
+def emit_chunk(chunk_type: str, content: str = "", metadata: dict[str, Any] | None = None) -> None:
+    """Put a chunk of your own on the stream of the current run."""
+    if scope := current_scope():
+        scope.send(chunk_type, content, metadata)
