@@ -34,7 +34,7 @@ from stretto_protocols.errors import (
     install_hint,
 )
 from stretto_protocols.events import StreamChunk, TraceEvent
-from stretto_protocols.execution import Job, RunOptions, execute, fingerprint_part, run_usage
+from stretto_protocols.execution import Job, RunOptions, execute, fingerprint_part
 from stretto_protocols.failures import decode_failure, encode_failure, was_replayed
 from stretto_protocols.forks import KEEP, Fork
 from stretto_protocols.hooks import (
@@ -204,7 +204,6 @@ __all__ = [
     "register_secret",
     "require_complete",
     "return_type",
-    "run_usage",
     "scrub",
     "step",
     "thread_held_error",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     from stretto_protocols.messages import Message
-    from stretto_protocols.questions import Question
+    from stretto_protocols.records import Question
     from stretto_protocols.usage import Usage
 
 
@@ -114,7 +114,7 @@ class OutputError(StrettoError):
 
 
 class IncompleteOutputError(OutputError):
-    """The answer was cut off, refused or empty."""
+    """The answer was cut off or refused."""
 
     code = "incomplete_output"
 
@@ -142,7 +142,7 @@ class StepTimeoutError(StrettoError, TimeoutError):
 
 
 class ProviderError(StrettoError):
-    """A model call failed. `maybe_billed` means that the provider may have done, and charged for, the work."""
+    """A model call failed. With `maybe_billed`, the provider may have done and charged for the work."""
 
     code = "provider"
     retryable: bool = False

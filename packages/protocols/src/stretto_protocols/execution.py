@@ -30,7 +30,6 @@ from stretto_protocols.records import Entry, Lease, RunJournal, RunRecord
 from stretto_protocols.scope import Run, Sink, current, logger
 from stretto_protocols.secrets import scrub
 from stretto_protocols.tape import Tape, tape_of
-from stretto_protocols.usage import Usage
 
 MAX_ID_LENGTH = 512
 
@@ -71,7 +70,7 @@ class Job(Protocol):
     def _decode_input(self, data: Any, /) -> Any: ...
 
     def _conclude(self, input: Any, result: Any, run: Run, /) -> tuple[str, Any, Sequence[Message]]:
-        """The output text, the result as data (`None` to rebuild it by replay) and the thread's new messages."""
+        """The output text, the result as data (`None`: rebuild it by replay) and the thread's turn."""
 
     def _restore(self, record: RunRecord, /) -> Any: ...
 
@@ -125,7 +124,7 @@ class _Execution:
                 error = run.stopped_by
             await self._stop_tasks()
             if isinstance(error, StrettoError):
-                error.run_id, error.usage, error.partial = run.id, run_usage(run), run.answers
+                error.run_id, error.usage, error.partial = run.id, run.root.usage_so_far(), run.answers
             if began:
                 await self._store_interruption(error)
             if error is raised:
@@ -211,7 +210,7 @@ class _Execution:
         for question_id, answer in (self.options.answers or {}).items():
             if (question := open_questions.get(question_id)) is None:
                 raise AnswerError(
-                    f"Run {record.id} has no open question '{question_id}': it is unknown or already answered. "
+                    f"Run {record.id} has no open question '{question_id}' (unknown or answered). "
                     f"Open questions: {', '.join(open_questions) or 'none'}."
                 )
             value = read_answer(question, answer)
@@ -277,7 +276,7 @@ class _Execution:
             entries, tape.unwritten = tape.unwritten, []
         if self.options.allow_changes and not diverged:
             record.definition = self.job.fingerprint()
-        record.usage, record.updated = run_usage(self.run), time()
+        record.usage, record.updated = self.run.root.usage_so_far(), time()
         written = lease.write(entries, record, turn)
         lease.record = record
         await written
@@ -287,14 +286,9 @@ class _Execution:
         memory, durable = self.job._store()
         # Without a journal only what someone may come back for is kept.
         status = lease.record.status
-        if not durable and isinstance(memory, MemoryJournal) and status != "waiting":
-            if lease.created or status == "completed":
-                memory.forget(self.run.id)
-
-
-def run_usage(run: Run) -> Usage:
-    """What the run has used so far, in all its executions."""
-    return Usage.total(run.tape.spent if run.tape else run.root.usages or ())
+        over = status == "completed" or (lease.created and status != "waiting")
+        if over and not durable and isinstance(memory, MemoryJournal):
+            memory.forget(self.run.id)
 
 
 def _check_definition(record: RunRecord, now: dict[str, str]) -> None:

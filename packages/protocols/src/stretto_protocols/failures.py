@@ -52,9 +52,9 @@ def decode_failure(data: dict[str, Any]) -> Exception:
             continue
         try:
             namespace = {"__str__": lambda self: data["message"], "__module__": base.__module__, _MARK: True}
-            kind = type(base.__name__, (base,), namespace)
+            stand_in = type(base.__name__, (base,), namespace)
             builtin = next(parent for parent in base.__mro__ if parent.__module__ == "builtins")
-            error: Exception = builtin.__new__(kind)  # type: ignore[call-overload]
+            error: Exception = builtin.__new__(stand_in)  # type: ignore[call-overload]
         except TypeError:  # a final class, or one that cannot exist without its own arguments
             continue
         error.args = tuple(data["args"])

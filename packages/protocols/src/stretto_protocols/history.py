@@ -40,16 +40,15 @@ class History:
         last_end = {entry.address: entry.seq for entry in outcomes}
         unknown = {address for address, effect in self.effects.items() if effect.unknown}
         for entry in outcomes:
-            if not any(
-                last_end.get(above, 0) > entry.seq or above in unknown for above in ancestors(entry.address)
-            ):
+            above = ancestors(entry.address)
+            if not any(last_end.get(scope, 0) > entry.seq or scope in unknown for scope in above):
                 self.ordered.append(entry)
             elif entry.status == "done" and entry.seq not in rejected:
                 self.spare[entry.address] = entry
 
 
 def standing_outcomes(entries: Sequence[Entry]) -> list[Entry]:
-    """The results and handled failures. What followed a voided step may not happen again, so it is optional."""
+    """The results and handled failures. What followed a voided step may not recur, so it is optional."""
     voided: set[int] = set()
     earliest = len(entries) + 1
     outcomes = []

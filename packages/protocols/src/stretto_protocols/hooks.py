@@ -167,4 +167,4 @@ def _stack(outer: tuple[T, ...], inner: tuple[T, ...]) -> tuple[T, ...]:
     """The same object set on a pattern and on its agent counts once."""
     if not inner:
         return outer
-    return outer + tuple([hook for hook in inner if not any([hook is other for other in outer])])
+    return outer + tuple([hook for hook in inner if not any(hook is other for other in outer)])

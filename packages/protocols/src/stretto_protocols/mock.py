@@ -11,7 +11,7 @@ from stretto_protocols.codec import describe
 from stretto_protocols.errors import ConfigError
 from stretto_protocols.messages import Message, Part, Role, Text, ToolCall
 from stretto_protocols.model_step import Emit
-from stretto_protocols.models import Model
+from stretto_protocols.models import InputEstimate, Model
 from stretto_protocols.requests import Capability, ModelReply, ModelRequest
 from stretto_protocols.usage import Price, Usage
 
@@ -42,12 +42,13 @@ class MockLLM(Model):
         self.delay, self.strict = delay, strict
         self.call_log: list[list[Message]] = []
         self.call_count = 0
+        self._estimate = InputEstimate()
         self.last_request: ModelRequest | None = None
         if price is not None:
             self.price = price if isinstance(price, Price) else Price(*price)
 
     def input_bound(self, request: ModelRequest) -> int:
-        return (sum([len(message.content) for message in request.messages]) + 3) // 4
+        return self._estimate(request.messages)
 
     async def respond(self, request: ModelRequest, emit: Emit | None) -> ModelReply:
         number = self.call_count

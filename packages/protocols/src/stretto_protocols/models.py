@@ -96,19 +96,36 @@ def _measure(message: Message) -> tuple[int, int]:
     return size, len(message.parts) - len(others)
 
 
+class InputEstimate:
+    """Estimates a request's tokens. When it extends the last one, only the new messages are counted."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Message | None, Message | None, int, int] = (None, None, 0, 0)
+
+    def __call__(self, messages: Sequence[Message]) -> int:
+        first, last, count, size = self._last
+        if not (0 < count < len(messages) and messages[0] is first and messages[count - 1] is last):
+            count = size = 0
+        for message in messages[count:]:
+            size += len(message.content)
+        if len(messages) > 2:
+            self._last = (messages[0], messages[-1], len(messages), size)
+        return (size + 3) // 4
+
+
 class CallableModel(Model):
     """A plain `(messages) -> str` function as a model. Its usage is estimated and it has no price."""
 
     def __init__(self, function: Callable[[list[Message]], Any]) -> None:
         self.function = function
+        self._estimate = InputEstimate()
         self.model_id = getattr(function, "__name__", type(function).__name__)
 
     async def respond(self, request: ModelRequest, emit: Emit | None) -> ModelReply:
         text = await call_function(self.function, list(request.messages))
         if not isinstance(text, str):
             raise ConfigError(f"The llm '{self.model_id}' must return text, not {type(text).__name__}.")
-        size = sum([len(message.content) for message in request.messages])
-        usage = Usage((size + 3) // 4, estimate_tokens(text), estimated=True)
+        usage = Usage(self._estimate(request.messages), estimate_tokens(text), estimated=True)
         return ModelReply(Message(Role.ASSISTANT, text), usage, "stop", self.model_id)
 
 

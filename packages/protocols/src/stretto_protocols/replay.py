@@ -178,9 +178,10 @@ class Replay:
             f"it asked for a new {asked.kind} step '{asked.name}' in '{asked.path}'" if asked else "it ended"
         )
         return Diverged(
-            f"Run {self.run.id} left its record: step {missed.seq}, the {missed.kind} step '{missed.name}' in "
-            f"'{missed.path}', was not asked for again with the same input; {instead}. Code between steps "
-            "must be deterministic: read clocks, randomness and I/O through step(). To go on anyway, fork the run."
+            f"Run {self.run.id} left its record. Step {missed.seq}, the {missed.kind} step '{missed.name}' "
+            f"in '{missed.path}', was not asked for again with the same input; {instead}. Code between "
+            "steps must be deterministic: read clocks, randomness and I/O through step(). To go on "
+            "anyway, fork the run."
         )
 
     def _patience(self) -> float:
@@ -201,7 +202,7 @@ class Replay:
         return min(MAX_PATIENCE, PATIENCE + 2 * (head.started - self._began))
 
     def _only_gathers(self, task: Any) -> bool:
-        """Whether a task awaits a `gather` of tasks that are all blocked. If asyncio will not say, we wait."""
+        """Whether a task awaits a `gather` of tasks that are all blocked. If unsure, false."""
         children = getattr(getattr(task, "_fut_waiter", None), "_children", None)
         return children is not None and all(
             child.done() or child in self.run.spawned or self._only_gathers(child) for child in children

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
 from stretto_protocols.codec import canonical
+from stretto_protocols.errors import ConfigError, did_you_mean
 from stretto_protocols.messages import Message
 from stretto_protocols.usage import Usage
 
@@ -59,9 +60,17 @@ class ModelSettings:
 
     def __post_init__(self) -> None:
         if self.max_tokens is not None and self.max_tokens < 1:
-            raise ValueError(f"max_tokens must be at least 1, not {self.max_tokens}.")
+            raise ConfigError(f"max_tokens must be at least 1, not {self.max_tokens}.")
         if isinstance(self.stop, str):
             object.__setattr__(self, "stop", (self.stop,))
+
+    def updated(self, **changes: Any) -> ModelSettings:
+        for key in changes:
+            if key not in self.__dataclass_fields__:
+                raise ConfigError(
+                    f"There is no option '{key}'. {did_you_mean(key, [*self.__dataclass_fields__])}"
+                )
+        return replace(self, **changes) if changes else self
 
     @cached_property
     def given(self) -> dict[str, Any]:

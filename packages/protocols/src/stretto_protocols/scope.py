@@ -15,13 +15,13 @@ from stretto_protocols.errors import GuardrailError, LimitExceededError, OutputE
 from stretto_protocols.events import StreamChunk, TraceEvent
 from stretto_protocols.hooks import NO_HOOKS, Hooks
 from stretto_protocols.secrets import scrub
+from stretto_protocols.usage import Usage
 
 if TYPE_CHECKING:
     from stretto_protocols.messages import Message
     from stretto_protocols.records import Entry
     from stretto_protocols.steps import Step
     from stretto_protocols.tape import Tape
-    from stretto_protocols.usage import Usage
 
 logger = logging.getLogger("stretto")
 
@@ -40,6 +40,8 @@ class Run:
     user: str | None = None
     #: The thread's conversation before this run.
     history: Sequence[Message] = ()
+    #: The record of earlier executions.
+    entries: Sequence[Entry] = ()
     #: What earlier executions spent or left reserved, for budgets to start from.
     charges: Sequence[Entry] = ()
     #: Whether outcomes are stored as JSON. If not, inputs are not hashed and values are kept as they are.
@@ -222,6 +224,16 @@ class Scope:
         if self.parent is None and self.run.tape:
             self.run.tape.replay.poke()
 
+    def usage_so_far(self) -> Usage:
+        """What was used inside it. For the outermost scope, by the whole run in all its executions."""
+        usages, run = self.usages or [], self.run
+        if self.depth <= 1:
+            if run.tape:
+                usages = run.tape.spent
+            elif self.parent and self.parent.usages:
+                usages = self.parent.usages + usages
+        return usages[0] if len(usages) == 1 else Usage.total(usages)
+
     def lineage(self) -> Iterator[Scope]:
         """This scope, then each one above it."""
         scope: Scope | None = self
@@ -253,7 +265,7 @@ class Scope:
         return self._id
 
     def place(self) -> tuple[str, str, str | None]:
-        """The nearest agent's name, the nearest pattern's type, and the id of the scope shown above this one."""
+        """The nearest agent's name and pattern's type, and the id of the scope shown above this one."""
         if self._place is None:
             agent, pattern, parent_id = "", "", None
             if parent := self.parent:

@@ -181,6 +181,7 @@ async def with_timeout(seconds: float | None, work: Awaitable[T], what: str) -> 
     if seconds is None:
         return await work
     scope, loop = current_scope(), asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
 
     def expire() -> None:
         nonlocal timer

@@ -38,7 +38,7 @@ class Tape:
         self.run = run
         self.replay = Replay(run, history)
         self.effects = history.effects
-        run.charges = history.charges
+        run.entries, run.charges = entries, history.charges
         #: The steps that a retry reuses, by address.
         self.finished: dict[str, Step[Any]] = {}
         #: What the run's model calls have used, in all its executions.

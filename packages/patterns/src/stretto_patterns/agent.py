@@ -1,0 +1,273 @@
+"""An agent: a model, a prompt and tools, in one loop."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from stretto_patterns.compression import shorten
+from stretto_patterns.definition import Definition
+from stretto_patterns.guarding import apply_guards
+from stretto_patterns.inputs import Input, as_messages
+from stretto_patterns.tool_calls import MAX_RESULT_CHARS, Toolbox
+from stretto_patterns.tools import FunctionTool, member_tool
+from stretto_protocols import (
+    DEFAULT_CONCURRENCY,
+    NO_HOOKS,
+    NO_SETTINGS,
+    CallStep,
+    Capability,
+    Codec,
+    ConfigError,
+    Guard,
+    Ledger,
+    LLMCallable,
+    MaxTurnsError,
+    Message,
+    ModelRequest,
+    ModelSettings,
+    OutputError,
+    Provider,
+    Role,
+    Run,
+    RunRecord,
+    Schema,
+    Scope,
+    Tool,
+    as_provider,
+    require_complete,
+)
+
+if TYPE_CHECKING:
+    from stretto_patterns.outputs import TypedOutput
+
+_MESSAGES = Codec(
+    lambda messages: [message.to_dict() for message in messages],
+    lambda data: [Message.from_dict(item) for item in data],
+)
+
+
+class Agent(Definition[Message]):
+    """Answers with `llm`, calling `tools` until it has an answer.
+
+    With an `output_type` the answer's `parsed` is a validated value, and the model gets
+    `output_retries` more tries to give one. A tool's exception is reported to the model, unless
+    `on_tool_error` is `"raise"`. Other keywords are model settings, such as `temperature=0`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        llm: Provider | LLMCallable,
+        system_prompt: str = "",
+        description: str = "",
+        *,
+        tools: Iterable[Any] = (),
+        output_type: Any = None,
+        guardrails: Sequence[Guard] | Guard = (),
+        settings: ModelSettings = NO_SETTINGS,
+        max_turns: int = 250,
+        output_retries: int = 2,
+        on_tool_error: Literal["report", "raise"] = "report",
+        max_concurrency: int = DEFAULT_CONCURRENCY,
+        max_tool_result_chars: int = MAX_RESULT_CHARS,
+        **model_settings: Any,
+    ) -> None:
+        if not isinstance(name, str) or not name:
+            raise ConfigError(f"An agent's first argument is its name, not {name!r:.80}.")
+        if max_turns < 1 or output_retries < 0 or max_concurrency < 1:
+            raise ConfigError(
+                "max_turns and max_concurrency must be at least 1, and output_retries at least 0."
+            )
+        self.name, self.system_prompt, self.description = name, system_prompt, description
+        self.max_turns, self.output_retries = max_turns, output_retries
+        self.settings = settings.updated(**model_settings)
+        self._toolbox = Toolbox(tools, on_tool_error, max_concurrency, max_tool_result_chars)
+        self._output_type = output_type
+        self._typed: TypedOutput | None = None
+        if output_type not in (None, str):
+            from stretto_patterns import outputs
+
+            self._typed = outputs.TypedOutput(output_type)
+        self._system = Message.system(system_prompt)
+        self.llm = llm
+        if guardrails:
+            self.set_guardrails(guardrails)
+
+    @property
+    def llm(self) -> Provider:
+        return self._llm
+
+    @llm.setter
+    def llm(self, llm: Provider | LLMCallable) -> None:
+        provider = as_provider(llm)
+        if self._toolbox.tools and Capability.TOOLS not in provider.capabilities:
+            raise ConfigError(
+                f"The agent '{self.name}' has tools, but '{provider.model_id}' cannot call any. Use a "
+                "provider that can, or the ReAct pattern, which calls tools through text."
+            )
+        self._llm = provider
+
+    @property
+    def tools(self) -> list[Tool]:
+        return list(self._toolbox.tools.values())
+
+    @property
+    def output_type(self) -> Any:
+        return self._output_type
+
+    def with_llm(self, llm: Provider | LLMCallable) -> Self:
+        """A copy on another model, with the same tools and hooks."""
+        twin = copy(self)
+        vars(twin).pop("_memory", None)
+        twin.llm = llm
+        return twin
+
+    def with_tools(self, tools: Iterable[Any]) -> Self:
+        """A copy that has these tools as well."""
+        twin, box = copy(self), self._toolbox
+        twin._toolbox = Toolbox(
+            [*self.tools, *tools], box.on_error, box.max_concurrency, box.max_result_chars
+        )
+        return twin.with_llm(self._llm)
+
+    def as_tool(self, name: str | None = None, description: str | None = None) -> FunctionTool:
+        """A tool through which another agent gives this one a task."""
+        return member_tool(self, name, description)
+
+    def members(self) -> Sequence[Any]:
+        return self._toolbox.members()
+
+    def _parts(self) -> dict[str, Any]:
+        return {
+            "prompt": self.system_prompt,
+            "model": self._llm.model_id,
+            "settings": self.settings.text,
+            "output_type": self._typed.schema.text if self._typed else None,
+            **self._toolbox.parts(),
+        }
+
+    async def _ask_for(self, input: Input, schema: Schema) -> Message:
+        """Answer in a verdict's shape, if the model can be held to one."""
+        if self._hooks.guards:
+            input = await self._guarded(self._hooks.guards, input)
+        return await self._perform(input, schema)
+
+    async def _perform(self, input: Input, schema: Schema | None = None) -> Message:
+        messages = [Message(Role.USER, input)] if type(input) is str else as_messages(input)
+        with Scope("agent", self.name, messages[-1].content, self._hooks) as scope:
+            if scope.hooks.buses:
+                scope.announce({"agent_name": self.name, "input": scope.key})
+            work: Awaitable[Message] = self._converse(scope, messages, schema)
+            reply = await (work if self._hooks is NO_HOOKS else self._hooked(scope, work))
+            scope.run.answers.append(reply)
+            if scope.started and reply.usage:
+                tokens = reply.usage.output_tokens
+                scope.summary = {"agent_name": self.name, "output": reply.content, "output_tokens": tokens}
+            if scope.sink:
+                scope.send("stage_complete", reply.content)
+            return reply
+
+    async def _converse(self, scope: Scope, messages: list[Message], schema: Schema | None) -> Message:
+        llm, typed, toolbox, settings, run = self._llm, self._typed, self._toolbox, self.settings, scope.run
+        prompt = self.system_prompt
+        if typed:
+            schema = typed.schema
+        if schema and Capability.STRUCTURED_OUTPUT not in llm.capabilities:
+            schema = None
+            prompt = f"{prompt}\n\n{typed.instruction}".lstrip() if typed else prompt
+        if prompt is not self._system.content:
+            self._system = Message.system(prompt)
+        history = [self._system] if prompt else []
+        ledger = scope.hooks.ledger
+        if ledger is not None:
+            history += await _read_ledger(ledger)
+        if run.history:
+            history += self._thread_history(scope)
+        first_new = len(history)
+        history += messages
+        retries, parsed = self.output_retries, None
+        for _ in range(self.max_turns):
+            reply = await llm.generate(ModelRequest(history, toolbox.specs, schema, settings))
+            if reply.finish_reason != "stop":
+                require_complete(reply)
+            message = reply.message
+            # Each turn gets a new list, since a provider may keep the one that it was given.
+            if message.parts and (calls := message.tool_calls):
+                if len(calls) == 1:
+                    history = [*history, message, await toolbox.answer(calls[0])]
+                else:
+                    history = [*history, message, *await toolbox.answer_all(calls)]
+                if settings.tool_choice not in (None, "auto", "none"):
+                    settings = replace(settings, tool_choice="auto")  # or it could never answer
+                continue
+            text, parts = message.content, message.parts
+            if self._hooks.guards:
+                text, parts = await apply_guards(self._hooks.guards, text, "output"), ()
+            if typed is None:
+                break
+            try:
+                parsed = typed.read(text)
+                break
+            except ValueError as problem:
+                history = [*history, message, self._correction(scope, text, problem, retries)]
+                retries -= 1
+        else:
+            raise MaxTurnsError(f"'{self.name}' had no answer after max_turns={self.max_turns} model calls.")
+        if ledger is not None:
+            compressor = None if typed else scope.hooks.compressor
+            ledger.add(text if compressor is None else shorten(compressor, text, self.name), self.name)
+        if run.thread is not None and scope.parent is run.root:
+            run.state[self] = history[first_new:]
+        return Message(Role.ASSISTANT, text, self.name, None, parts, parsed, scope.usage_so_far(), run.id)
+
+    def _correction(self, scope: Scope, text: str, problem: ValueError, retries: int) -> Message:
+        if not retries:
+            raise OutputError(
+                f"'{self.name}' gave no valid {getattr(self._output_type, '__name__', 'answer')} in "
+                f"{self.output_retries + 1} tries (output_retries={self.output_retries}): {problem}",
+                text,
+            )
+        scope.send("restart", "The answer did not fit its type.")
+        return Message.user(
+            f"That answer cannot be used: {problem}. Answer again with the corrected JSON alone."
+        )
+
+    def _thread_history(self, scope: Scope) -> Sequence[Message]:
+        """The root sees its own earlier tool calls too; an agent that serves as a tool sees only its task."""
+        if scope.parent is scope.run.root and self._toolbox.tools:
+            return scope.run.history
+        if any(above.kind == "tool" for above in scope.lineage()):
+            return ()
+        return [
+            message
+            for message in scope.run.history
+            if message.role is not Role.TOOL and not message.tool_calls
+        ]
+
+    def _conclude(self, input: Any, result: Message, run: Run) -> tuple[str, Any, Sequence[Message]]:
+        turn = [*run.state.get(self, ()), Message.assistant(result.content, self.name)]
+        return result.content, result.to_dict(), turn
+
+    def _restore(self, record: RunRecord) -> Message:
+        message = Message.from_dict(record.result)
+        return replace(message, parsed=self._reparse(message.content), usage=record.usage, run_id=record.id)
+
+    def _reparse(self, text: str) -> Any:
+        """The typed value of a stored answer."""
+        try:
+            return self._typed.read(text) if self._typed else None
+        except ValueError as problem:
+            raise OutputError(f"The stored answer no longer fits the output_type: {problem}", text) from None
+
+    def __repr__(self) -> str:
+        return f"Agent({self.name!r}, {self._llm.model_id!r})"
+
+
+def _read_ledger(ledger: Ledger) -> Awaitable[list[Message]]:
+    async def read() -> list[Message]:
+        return list(ledger.to_messages())
+
+    return CallStep[list[Message]]("step", "context", "", read, (), _MESSAGES).execute()

@@ -1,0 +1,41 @@
+"""Stages in a row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from stretto_patterns.context import Context, Result
+from stretto_patterns.definition import Definition
+from stretto_patterns.members import MemberLike, as_members
+from stretto_patterns.pattern import Pattern
+from stretto_protocols import Guard, Message, Role
+
+
+class Pipeline(Pattern):
+    """Each stage gets the output of the one before it; the last output is the result."""
+
+    pattern_type = "pipeline"
+
+    def __init__(self, stages: Iterable[MemberLike], *, name: str | None = None) -> None:
+        super().__init__(name=name)
+        self.stages = as_members(stages, "stages")
+
+    async def _execute(self, ctx: Context) -> Result:
+        reply = await ctx.call(self.stages[0])
+        for stage in self.stages[1:]:
+            typed = reply.parsed is not None
+            handoff = Message(Role.USER, reply.content, parsed=reply.parsed) if typed else ctx.handoff(reply)
+            reply = await ctx.call(stage, handoff)
+        return ctx.result(reply, stages=len(self.stages), stage_names=[stage.name for stage in self.stages])
+
+    def _entry_guards(self) -> Sequence[Guard]:
+        # Only the first stage sees the input, so what its guards remove need never be stored.
+        # A guard that needs the whole text may be a paid call, which is not made twice.
+        first = self.stages[0]
+        inner = first._entry_guards() if isinstance(first, Definition) else ()
+        if not inner or self._journal() is None:
+            return self._hooks.guards
+        return [
+            *self._hooks.guards,
+            *(guard for guard in inner if getattr(guard, "lookback", None) is not None),
+        ]

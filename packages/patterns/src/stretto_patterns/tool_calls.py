@@ -1,0 +1,208 @@
+"""Runs the tool calls that a model asks for, each as one step."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, Literal
+
+from stretto_patterns.compression import shorten
+from stretto_patterns.guarding import apply_guards, guard_arguments
+from stretto_patterns.tools import as_tool
+from stretto_protocols import (
+    DEFAULT_CONCURRENCY,
+    NO_HOOKS,
+    ConfigError,
+    GuardrailError,
+    Halt,
+    Message,
+    Role,
+    Step,
+    Tool,
+    ToolCall,
+    ToolError,
+    ToolResult,
+    ask,
+    begin_effect,
+    canonical,
+    describe,
+    did_you_mean,
+    parallel,
+    scrub,
+    with_timeout,
+)
+
+logger = logging.getLogger("stretto")
+
+#: A tool step's value: `content`, and `is_error` if it failed. Plain data, like the journal's.
+Outcome = dict[str, Any]
+
+MAX_RESULT_CHARS = 2_000_000
+
+
+def tool_error(text: str) -> Outcome:
+    return {"content": text, "is_error": True}
+
+
+class Toolbox:
+    """The tools of one agent or graph node."""
+
+    def __init__(
+        self,
+        tools: Iterable[Any],
+        on_error: Literal["report", "raise"] = "report",
+        max_concurrency: int = DEFAULT_CONCURRENCY,
+        max_result_chars: int = MAX_RESULT_CHARS,
+    ) -> None:
+        if on_error not in ("report", "raise"):
+            raise ConfigError(f"on_tool_error is 'report' or 'raise', not {on_error!r}.")
+        self.on_error, self.max_concurrency, self.max_result_chars = (
+            on_error,
+            max_concurrency,
+            max_result_chars,
+        )
+        self.tools: dict[str, Tool] = {}
+        for made in map(as_tool, tools):
+            if self.tools.setdefault(made.spec.name, made) is not made:
+                raise ConfigError(f"Two tools are named '{made.spec.name}'. Use tool(function, name=...).")
+        self.specs = tuple(made.spec for made in self.tools.values())
+
+    def parts(self) -> dict[str, Any]:
+        """For a definition's fingerprint."""
+        parts: dict[str, Any] = {}
+        for name, made in self.tools.items():
+            parts[f"tools.{name}"] = made.spec.text
+            parts[f"tools.{name}.approval"] = "rule" if callable(made.approval) else made.approval
+        return parts
+
+    def members(self) -> list[Any]:
+        return [member for made in self.tools.values() if (member := getattr(made, "member", None))]
+
+    async def answer_all(self, calls: Sequence[ToolCall]) -> list[Message]:
+        return await parallel([partial(self.answer, call) for call in calls], self.max_concurrency)
+
+    async def answer(self, call: ToolCall) -> Message:
+        """Run one call, and return the message that answers it."""
+        step = ToolStep(self, call)
+        outcome = await step.execute()
+        content, failed = outcome["content"], outcome.get("is_error", False)
+        if step.hooks is not NO_HOOKS:
+            content = await apply_guards(step.hooks.guards, content, "tool_result")
+            if step.hooks.compressor is not None and not failed:
+                content = shorten(step.hooks.compressor, content, call.name)
+        if step.sink:
+            step.send("tool_result", content, {"tool": call.name, "call_id": call.id, "is_error": failed})
+        return Message(
+            Role.TOOL, content, call.name, None, (ToolResult(call.id, call.name, content, failed),)
+        )
+
+
+class ToolStep(Step[Outcome]):
+    sink = None
+
+    def __init__(self, toolbox: Toolbox, call: ToolCall) -> None:
+        self.kind = "tool"
+        self.name = call.name
+        self.hooks = NO_HOOKS
+        self.toolbox = toolbox
+        self.call = call
+
+    def identify(self, durable: bool) -> str:
+        return canonical(self.call.arguments) if durable else repr(self.call.arguments)
+
+    def shown_input(self) -> Any:
+        return self.call.arguments
+
+    def opening(self) -> dict[str, Any]:
+        return {"tool": self.name, "call_id": self.call.id, "arguments": self.call.arguments}
+
+    def closing(self, value: Outcome) -> dict[str, Any]:
+        return {"tool": self.name, "output": value["content"], "is_error": value.get("is_error", False)}
+
+    async def perform(self) -> Outcome:
+        tool, arguments = self.toolbox.tools.get(self.name), self.call.arguments
+        if tool is None:
+            return tool_error(
+                f"There is no tool '{self.name}'. {did_you_mean(self.name, [*self.toolbox.tools])}"
+            )
+        if not isinstance(arguments, dict):
+            return tool_error("The arguments are not a valid JSON object. Call the tool again.")
+        if self.hooks.guards:
+            arguments = await guard_arguments(self.hooks.guards, arguments)
+        if self.sink:
+            self.send("tool_call", describe(arguments), {"tool": self.name, "call_id": self.call.id})
+        try:
+            valid = tool.validate(arguments)
+        except ValueError as error:
+            return tool_error(f"Invalid arguments: {error}. Correct them and call the tool again.")
+        edited = ""
+        if tool.approval and (tool.approval is True or tool.approval(valid)):
+            approved = await self._ask_approval(tool, arguments)
+            if isinstance(approved, str):
+                return tool_error(f"A person rejected this call, so it did not run. {approved}".strip())
+            if approved != arguments:
+                edited = f"A person changed the arguments to {describe(approved)}. Result: "
+                arguments, valid = approved, tool.validate(approved)
+        while True:
+            if decision := await begin_effect(self, arguments, tool.idempotent):
+                return _decided(decision)
+            try:
+                work = tool.invoke(valid)
+                value = await (work if tool.timeout is None else with_timeout(tool.timeout, work, self.name))
+            except Halt:
+                raise
+            except Exception as error:
+                if tool.idempotent or not _is_timeout(error):
+                    return self._report(error)
+                self.run.troubled = True  # it may have taken effect, so the next turn asks a person
+            else:
+                content = value if type(value) is str else describe(value)
+                if len(content) > self.toolbox.max_result_chars:
+                    return tool_error(
+                        f"The tool ran, but its result of {len(content)} characters is over "
+                        f"max_tool_result_chars={self.toolbox.max_result_chars}."
+                    )
+                return {"content": scrub(edited + content)}
+
+    async def _ask_approval(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any] | str:
+        """The approved arguments, or the reason for a rejection."""
+        prompt = f"Approve {self.name}({describe(arguments)})?"
+        problem = ""
+        while True:
+            decision = await ask(prompt + problem, kind="approval", tool=self.name, arguments=arguments)
+            if decision["decision"] != "approve":
+                return str(decision.get("reason") or "")
+            if not decision.get("arguments"):
+                return arguments
+            try:
+                edited = {**arguments, **await guard_arguments(self.hooks.guards, decision["arguments"])}
+                tool.validate(edited)
+            except (ValueError, GuardrailError) as error:
+                problem = f"\nThe edited arguments were refused: {error}"
+            else:
+                return edited
+
+    def _report(self, error: Exception) -> Outcome:
+        if isinstance(error, ToolError):
+            return tool_error(scrub(str(error)))
+        if self.toolbox.on_error == "raise":
+            raise error
+        text = scrub(f"{type(error).__name__}: {error}")
+        logger.warning("The tool '%s' failed, and the model is told so: %s", self.name, text)
+        return tool_error(text)
+
+
+def _decided(decision: dict[str, Any]) -> Outcome:
+    if decision["decision"] == "result":
+        result = decision.get("result")
+        return {"content": result if isinstance(result, str) else describe(result)}
+    reason = decision.get("reason") or ""
+    return tool_error(
+        f"This call may already have been made, and a person chose not to repeat it. {reason}".strip()
+    )
+
+
+def _is_timeout(error: Exception) -> bool:
+    """By name, because HTTP clients' timeouts do not derive from the built-in one."""
+    return any("Timeout" in kind.__name__ for kind in type(error).__mro__)
