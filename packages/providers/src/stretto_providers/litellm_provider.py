@@ -98,7 +98,7 @@ class LiteLLMProvider(RemoteModel):
             raise cut_stream()
         return assembler.finish()
 
-    def _decode(self, body: Json) -> ModelReply:
+    def _decode(self, body: Json, request: ModelRequest) -> ModelReply:
         return chat.decode_reply(body, self._target)
 
     def _translate(self, error: Exception) -> ProviderError:

@@ -7,12 +7,12 @@ import re
 from difflib import get_close_matches
 from typing import NamedTuple, Unpack
 
-from stretto_protocols import ConfigError
+from stretto_protocols import ConfigError, did_you_mean
 from stretto_providers.endpoints import ANTHROPIC, GEMINI, OLLAMA, OPENAI, key_variable
 from stretto_providers.litellm_provider import LiteLLMProvider
 from stretto_providers.options import ModelOptions
 from stretto_providers.remote import RemoteModel
-from stretto_providers.sdk_providers import AnthropicProvider, OpenAIProvider
+from stretto_providers.sdk_providers import AnthropicProvider, OpenAIProvider, SdkModel
 
 PREFIXES = ("openai", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama", "litellm")
 
@@ -58,6 +58,15 @@ def _guess_prefix(name: str, has_address: bool) -> str:
         f"Cannot tell who serves the model '{name}'. Put one of {', '.join(PREFIXES)} and a colon before"
         " its name, or give the server's base URL."
     )
+
+
+async def discover(provider: str = "openai", **options: Unpack[ModelOptions]) -> list[RemoteModel]:
+    """A provider for each model that a server lists. They share the limits, and each takes the options."""
+    if provider not in PREFIXES[:-1]:
+        raise ConfigError(f"Cannot list the models of '{provider}'. {did_you_mean(provider, PREFIXES[:-1])}")
+    server = model(f"{provider}:*", **options)
+    assert isinstance(server, SdkModel)
+    return list(await server.list_models(options))
 
 
 class DefaultModel(NamedTuple):

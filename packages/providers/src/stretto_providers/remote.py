@@ -97,16 +97,21 @@ class RemoteModel(Model):
         self._listing = Listing(model, self.endpoint.url, vendor is LITELLM)
         self._target = Target(model, vendor.name, Capability.STRUCTURED_OUTPUT in self.capabilities)
 
+    @property
+    def name(self) -> str:
+        return self.model_id
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._where}>"
 
     def with_model(self, name: str) -> Self:
         """Another model on the same server. It shares the limits, but not this model's price or size."""
-        name = name.removeprefix(f"{self.endpoint.vendor.name}:")
-        if name == self.model:
-            return self
+        name = name.removeprefix(self.model_id.removesuffix(self.model))
+        return self if name == self.model else self._sibling(name, {})
+
+    def _sibling(self, model: str, facts: ModelOptions) -> Self:
         other = copy.copy(self)
-        other._set_model(name, {})
+        other._set_model(model, facts)
         return other
 
     @property
@@ -119,6 +124,16 @@ class RemoteModel(Model):
 
     def price_for(self, input_tokens: int) -> Price | None:
         return self.price or self._listing.price_for(input_tokens)
+
+    async def load_prices(self) -> None:
+        """Read the price list in a thread, so that `price_for` and `context_window` return at once."""
+        await self._listing.entry.load()
+
+    async def warm_up(self) -> None:
+        """Do now, in a thread, the slow imports that the first call would do. No server is contacted."""
+        await self._prepare()
+        if self.price is None:
+            await self._listing.entry.load()
 
     async def generate(self, request: ModelRequest) -> ModelReply:
         if self.settings.given:
@@ -146,7 +161,7 @@ class RemoteModel(Model):
                 body = await self._exchange(
                     request, emit, lambda: deadline.reschedule(loop.time() + self.timeout)
                 )
-            reply = self._decode(body)
+            reply = self._decode(body, request)
         except Halt:
             raise
         except Exception as error:
@@ -154,7 +169,7 @@ class RemoteModel(Model):
         else:
             reply.model = self.model_id
             if reply.usage.estimated:
-                reply.usage.input_tokens = _estimate_input(request)
+                reply.usage.input_tokens = estimate_input(request)
                 reply.usage.output_tokens = estimate_tokens(
                     describe(reply.message.parts or reply.message.content)
                 )
@@ -225,7 +240,7 @@ class RemoteModel(Model):
         """Send the request and return the whole reply. Call `alive` whenever a stream makes progress."""
         raise NotImplementedError
 
-    def _decode(self, body: Json) -> ModelReply:
+    def _decode(self, body: Json, request: ModelRequest) -> ModelReply:
         raise NotImplementedError
 
 
@@ -239,10 +254,8 @@ class _Attempt(ModelStep):
 
     async def perform(self) -> ModelReply:
         model, limiter = self.model, self.model._limiter
-        await model._prepare()
-        if model.price is None:
-            await model._listing.entry.load()
-        expected = used = _estimate_input(self.request) if limiter.counts_tokens else 0
+        await model.warm_up()
+        expected = used = estimate_input(self.request) if limiter.counts_tokens else 0
         await limiter.acquire(expected)
         try:
             reply = await super().perform()
@@ -263,6 +276,6 @@ def _default(value: float | None, default: float) -> float:
     return default if value is None else value
 
 
-def _estimate_input(request: ModelRequest) -> int:
+def estimate_input(request: ModelRequest) -> int:
     texts = [message.content for message in request.messages] + [tool.text for tool in request.tools]
     return sum(map(estimate_tokens, texts))

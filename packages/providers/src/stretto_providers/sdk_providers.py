@@ -43,12 +43,17 @@ _BETTER_ON_RESPONSES = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")
 # An answer this long can outlast an idle connection, so it is fetched as a stream.
 _LONG_ANSWER = 21_000
 
+# What Anthropic, vLLM, OpenRouter, Groq and llama.cpp call the context window in their lists of models.
+_CONTEXT_NAMES = ("max_input_tokens", "max_model_len", "context_length", "context_window", "n_ctx")
+
 _parse = json.JSONDecoder().raw_decode
 
 
 def import_sdk(extra: str, *modules: str) -> ModuleType:
     try:
-        return [importlib.import_module(name) for name in (extra, *modules)][0]  # noqa: RUF015
+        for name in modules:
+            importlib.import_module(name)
+        return importlib.import_module(extra)
     except ImportError as error:
         raise ConfigError(f"This model needs {error.name}. {install_hint('providers', extra)}") from None
 
@@ -126,9 +131,7 @@ class SdkModel(RemoteModel):
 
     async def _read_stream(self, response: httpx2.Response, emit: Emit, alive: Callable[[], None]) -> Json:
         if response.headers.get("content-type", "").startswith("application/json"):
-            body = _object(await response.aread())  # the server cannot stream, or has failed
-            emit(self._decode(body).message.content)
-            return body
+            return _object(await response.aread())  # the server cannot stream, or has failed
         decoder, assembler = EventDecoder(), self._dialect.assembler(emit)
 
         def feed(events: list[str]) -> None:
@@ -145,8 +148,13 @@ class SdkModel(RemoteModel):
         feed([data for data in decoder.finish() if data.endswith("}")])
         return assembler.finish()
 
-    def _decode(self, body: Json) -> ModelReply:
-        return self._dialect.decode_reply(body, self._target)
+    def _decode(self, body: Json, request: ModelRequest) -> ModelReply:
+        reply = self._dialect.decode_reply(body, self._target)
+        # llama.cpp's Responses API calls an answer completed even when the limit cut it.
+        unsure = self._dialect is responses.RESPONSES and not self._target.is_openai_model
+        if unsure and reply.usage.output_tokens == request.settings.max_tokens:
+            reply.finish_reason = "length"
+        return reply
 
     def _translate(self, error: Exception) -> ProviderError:
         import httpx2
@@ -160,25 +168,20 @@ class SdkModel(RemoteModel):
                 return ProviderUnavailableError(str(cause), maybe_billed=True)
         return super()._translate(error)
 
-    async def discover(self) -> list[Self]:
-        """A provider for each model that the server lists, with the context window that it reports."""
+    async def list_models(self, facts: ModelOptions) -> list[Self]:
         client, options, response_type = await self._connection.load()
         try:
             async with asyncio.timeout(self.timeout):
                 response = await client.get(self._models_path, cast_to=response_type, options=options)
-            return [self._discovered(entry) for entry in _object(response.content)["data"] or ()]
+            return [self._listed(entry, facts) for entry in _object(response.content)["data"] or ()]
         except Exception as error:
             failure = self._explain(error)
         raise failure
 
-    def _discovered(self, entry: Json) -> Self:
-        found = self.with_model(entry["id"])
-        facts = {**(entry.get("meta") or {}), **entry}
-        # The names used by Anthropic, vLLM, OpenRouter, Groq and llama.cpp.
-        names = ("max_input_tokens", "max_model_len", "context_length", "context_window", "n_ctx")
-        size = next((facts[name] for name in names if isinstance(facts.get(name), int)), None)
-        found.context_window = found._context_window or size
-        return found
+    def _listed(self, entry: Json, facts: ModelOptions) -> Self:
+        told = {**(entry.get("meta") or {}), **entry}
+        size = next((told[name] for name in _CONTEXT_NAMES if isinstance(told.get(name), int)), None)
+        return self._sibling(entry["id"], {**facts, "context_window": facts.get("context_window") or size})
 
 
 class OpenAIProvider(SdkModel):

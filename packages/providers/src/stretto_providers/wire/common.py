@@ -40,11 +40,14 @@ class Target:
         return self.structured_output and (not request.tools or self.is_openai_model or self.is_claude)
 
     def prompt_for(self, request: ModelRequest, enforced: bool) -> Sequence[Message]:
-        """The messages to send. Other servers ignore a schema, or apply it without showing it to the model."""
+        """The messages to send. Other servers ignore a schema, or apply it and do not show the model."""
         if request.output is None or (enforced and (self.is_openai_model or self.is_claude)):
             return request.messages
-        schema = dumps(request.output.schema)
-        ask = f"Give your final answer as JSON alone, matching this JSON Schema: {schema}"
+        schema = request.output.schema
+        ask = f"Your final answer is JSON alone, and fits this JSON Schema: {dumps(schema)}"
+        if keys := schema.get("properties"):
+            # Without an outline to fill in, small models recite the schema.
+            ask += f"\nWrite it in this form: {{{', '.join(f'{dumps(key)}: ...' for key in keys)}}}"
         messages = list(request.messages)
         # Many chat templates allow only one system message.
         if messages and messages[0].role is Role.SYSTEM:
