@@ -225,8 +225,8 @@ class Messages:
             assert sorted(answered) == sorted(open_calls), "results must open the very next message"
             open_calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
             assert all(re.fullmatch(r"[\w-]+", call) for call in open_calls)
-        # The API takes these two, although the SDK no longer lists them.
-        known = {key: value for key, value in body.items() if key not in ("temperature", "top_p")}
+        # The API takes these, although the SDK no longer lists them. LiteLLM sends the last.
+        known = {key: body[key] for key in body.keys() - {"temperature", "top_p", "output_format"}}
         assert conforms({**known, "stream": True}, Params), "the body does not fit the SDK's types"
 
     def whole(self, answer, body):

@@ -81,7 +81,9 @@ class Limiter:
             requests_per_minute=requests_per_minute,
             tokens_per_minute=tokens_per_minute,
         )
-        self._slots = _Slots(int(max_concurrency)) if max_concurrency else None
+        if max_concurrency is not None and not isinstance(max_concurrency, int):
+            raise ConfigError(f"max_concurrency must be a whole number, not {max_concurrency!r}.")
+        self._slots = _Slots(max_concurrency) if max_concurrency else None
         self._requests = _Bucket(requests_per_minute) if requests_per_minute else None
         self._tokens = _Bucket(tokens_per_minute) if tokens_per_minute else None
         # Only the first in line watches the clock, so a long queue costs nothing while it waits.

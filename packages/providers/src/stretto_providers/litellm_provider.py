@@ -113,9 +113,11 @@ class LiteLLMProvider(RemoteModel):
         for cause in _causes(error):
             if type(cause).__name__ in ("ClientConnectorError", "ClientConnectorDNSError", "ConnectError"):
                 return unreachable(getattr(cause, "strerror", None) or cause)
-        if type(error).__name__ in ("MidStreamFallbackError", "APIConnectionError", "Timeout"):
-            return ProviderUnavailableError(message, maybe_billed=True)
         headers = getattr(error, "litellm_response_headers", None) or getattr(error, "headers", None) or {}
+        # LiteLLM also reports a broken connection as a 500, but then no headers came.
+        broken = type(error).__name__ in ("MidStreamFallbackError", "APIConnectionError", "Timeout")
+        if broken or (status == 500 and not headers):
+            return ProviderUnavailableError(message, maybe_billed=True)
         return decode_error({"message": message, "code": getattr(error, "code", None)}, status, headers)
 
 

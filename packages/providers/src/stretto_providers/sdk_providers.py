@@ -240,7 +240,10 @@ class AnthropicProvider(SdkModel):
         sdk = import_sdk("anthropic", "aiohttp")
         # Given no key, the SDK looks for a login profile or a workload identity.
         key = None if self.endpoint.lacks_key else self.endpoint.key or "none"
-        connection = self._open(sdk, sdk.AsyncAnthropic, key, open_telemetry=False)
+        try:
+            connection = self._open(sdk, sdk.AsyncAnthropic, key, open_telemetry=False)
+        except sdk.AnthropicError as error:
+            raise ConfigError(f"{self._missing_key()} {self.endpoint.scrub(str(error))}") from None
         if key is None and connection.client.credentials is None:
             raise self._missing_key()
         return connection

@@ -68,7 +68,7 @@ def encode_message(message: Message, target: Target) -> list[Json]:
 
 def _call_id(call_id: str, target: Target) -> str:
     # Other models may read meaning from the ids that they made.
-    return portable_id(call_id) if target.is_openai_model else call_id
+    return portable_id(call_id) if target.is_openai_model or target.is_claude else call_id
 
 
 def _encode_assistant(message: Message, target: Target) -> Json:
@@ -245,6 +245,8 @@ class ChatAssembler:
             raise cut_stream()
         message: Json = {key: "".join(pieces) for key, pieces in self._texts.items()}
         message |= self._lists
+        for block in message.get("thinking_blocks", ()):
+            block.pop("index", None)
         message["content"] = "".join(self._content)
         message["tool_calls"] = [
             {
