@@ -14,7 +14,8 @@ from stretto_protocols.messages import Message
 from stretto_protocols.usage import Usage
 
 EntryStatus = Literal["done", "failed", "cancelled", "intent", "inherited", "reject", "void"]
-RunStatus = Literal["running", "waiting", "completed", "failed", "cancelled"]
+#: `interrupted` is never stored: a journal lists a running run so when its executor has died.
+RunStatus = Literal["running", "interrupted", "waiting", "completed", "failed", "cancelled"]
 
 
 @dataclass(slots=True)
