@@ -1,1 +1,25 @@
 """The journal, the event bus, cost tracking, record and replay, and exporters."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stretto_trace.journal import Journal, StepRecord
+
+# Imported on first use, so that a program pays only for what it names.
+_LAZY = {
+    "Journal": "journal",
+    "StepRecord": "journal",
+}
+
+__all__ = [
+    "Journal",
+    "StepRecord",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return value
