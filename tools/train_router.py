@@ -70,7 +70,7 @@ def embed_words():
     return dict(zip(words, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), strict=True))
 
 
-def fit_head(model, features, targets, *, shape_scale, min_count, embeddings=None, weight=None):
+def fit_head(model, features, targets, *, shape_scale, min_count, embeddings=None, weight=None, floor=0.04):
     """Fit a linear model and fold it into one weight a term.
 
     A head that is linear in the sum of word vectors is linear in the words, so the vectors teach it about
@@ -98,7 +98,7 @@ def fit_head(model, features, targets, *, shape_scale, min_count, embeddings=Non
     return Head(
         round(float(np.ravel(model.intercept_)[0] - shape @ centre), 4),
         {name: round(float(value), 4) for name, value in zip(names, shape, strict=True)},
-        {term: round(float(value), 2) for term, value in sorted(terms.items()) if abs(value) >= 0.04},
+        {term: round(float(value), 2) for term, value in sorted(terms.items()) if abs(value) >= floor},
     )
 
 
@@ -127,7 +127,8 @@ def fit_general(labelled, prose, embeddings):
     features, levels, weight = zip(*rows, strict=True)
     logits = [math.log((level - 0.5) / (10.5 - level)) for level in levels]
     options = {"shape_scale": 0.03, "min_count": 1, "embeddings": embeddings, "weight": np.array(weight)}
-    return fit_head(Ridge(0.2, tol=1e-5), features, logits, **options)
+    # Every term is kept, however light, because the scorer also asks which words this head knows.
+    return fit_head(Ridge(0.2, tol=1e-5), features, logits, floor=0, **options)
 
 
 def fit_gate(gsm8k, labelled, prose):

@@ -11,13 +11,13 @@ import statistics
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold
 
 from stretto_router import CostEstimator, Curve, DifficultyScorer, Outcome
+from stretto_router.weights import Head, Weights
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 import train_router as training
@@ -124,10 +124,8 @@ def quality(gsm8k, mmlu, mtbench):
     labelled = training.read_labelled()
     embeddings = training.embed_words()
     runs = list(zip(*[cross_validate([gsm8k, mmlu, labelled], embeddings, s) for s in SEEDS], strict=True))
-    whole = training.train(gsm8k, mmlu, labelled, embeddings)
-    general = training.fit_general(labelled, [], embeddings)
-    examless = replace(whole, general=general, multiple_choice=general, word_problem=general)
-    examless = replace(examless, is_word_problem=training.Head(0, {}, {}))
+    off = Head(-30, {}, {})
+    examless = Weights(training.fit_general(labelled, [], embeddings), off, off, off)
 
     for name, rows, scores in (("GSM8K", gsm8k, runs[0]), ("MMLU", mmlu, runs[1])):
         results = outcomes(rows)

@@ -45,11 +45,12 @@ _ASK_RATING = Message.user(
     "How likely is it that your answer above is correct and complete? "
     'Reply with only JSON, {"confidence": P}, where P is a probability from 0 to 1.'
 )
+# A list of values, because small models otherwise answer in percent or on a scale of their own.
 _RATING = Schema(
     "rating",
     {
         "type": "object",
-        "properties": {"confidence": {"type": "number"}},
+        "properties": {"confidence": {"type": "number", "enum": [tenth / 10 for tenth in range(11)]}},
         "required": ["confidence"],
         "additionalProperties": False,
     },
@@ -120,6 +121,9 @@ class Cascade(ProviderGroup):
         names = [name for name, cause in causes.items() if not cause]
         if not names:
             raise refusal(causes)
+        for name, cause in causes.items():
+            if cause:
+                logger.info("%s %s; skipping it.", name, cause)
         current = tool_loop_note(request, "cascade_model")
         return names[names.index(current) :] if current in names else names
 
@@ -194,9 +198,12 @@ def _defect(request: ModelRequest, reply: ModelReply) -> str:
         return "gave an empty answer"
     if request.output:
         try:
-            json.loads(message.content)
+            value = json.loads(message.content)
         except ValueError:
             return "did not answer in JSON"
+        for key in request.output.schema.get("required", ()):
+            if not isinstance(value, dict) or key not in value:
+                return f"left '{key}' out of its JSON"
     return ""
 
 
@@ -204,8 +211,10 @@ async def _self_rating(
     provider: Provider, request: ModelRequest, reply: ModelReply, usages: list[Usage]
 ) -> float | None:
     output = _RATING if Capability.STRUCTURED_OUTPUT in provider.capabilities else None
-    # A history with tool calls needs their definitions, but the rating must not call one.
-    settings = replace(request.settings, tool_choice="none") if request.tools else request.settings
+    # A history with tool calls needs their definitions, but the rating must not call one. Limits that were
+    # meant for the answer, such as one token for a label, would cut the rating off.
+    tool_choice = "none" if request.tools else None
+    settings = replace(request.settings, tool_choice=tool_choice, max_tokens=None, stop=None)
     try:
         rating = await provider.generate(
             ModelRequest([*request.messages, reply.message, _ASK_RATING], request.tools, output, settings)

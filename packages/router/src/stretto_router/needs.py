@@ -70,10 +70,10 @@ def refusal(excluded: Mapping[str, str]) -> StrettoError:
 
 
 def tool_loop_note(request: ModelRequest, key: str) -> Any:
-    """What `annotate` put under `key` on the latest answer, unless the user has spoken since."""
+    """What `annotate` put under `key` on the latest tool call, unless that loop has ended."""
     for message in reversed(request.messages):
         if message.role is Role.ASSISTANT:
-            return message.metadata.get(key)
+            return message.metadata.get(key) if message.tool_calls else None
         if message.role is Role.USER:
             break
     return None

@@ -17,6 +17,11 @@ from stretto_router.features import Features
 FORMAT = "stretto-difficulty"
 VERSION = 1
 
+# Jargon or a language that the weights do not cover is no sign of an easy task: it pulls towards a 7.
+_UNREADABLE = 0.6
+# A lettered list may be the requirements of a hard task and no quiz, so a very hard reading still counts.
+_LIST_DISCOUNT = 1.5
+
 
 def sigmoid(logit: float) -> float:
     return 0.5 + 0.5 * tanh(logit / 2)
@@ -75,11 +80,17 @@ class Weights:
 
     def prior(self, features: Features) -> float:
         """The logit of difficulty before any fitting."""
+        general = max(map(self._everyday, features.ends()))
         if features.multiple_choice:
-            return self.multiple_choice(features)
+            return max(self.multiple_choice(features), general - _LIST_DISCOUNT)
         share = sigmoid(self.is_word_problem(features))
-        general = max(map(self.general, features.ends()))
         return share * self.word_problem(features) + (1 - share) * general
+
+    def _everyday(self, features: Features) -> float:
+        logit = self.general(features)
+        words = list(filter(str.isalpha, features.terms))
+        unknown = len(words) - sum(map(self.general.terms.__contains__, words))
+        return logit + unknown / (len(words) + 1) * max(0, _UNREADABLE - logit)
 
     def logit(self, features: Features) -> float:
         prior = self.prior(features)
