@@ -54,6 +54,13 @@ from stretto_protocols import (
 )
 
 if TYPE_CHECKING:
+    from stretto_patterns.confidence import (
+        ConfidenceProtocol,
+        EnrichedOutput,
+        EnsembleProtocol,
+        LLMSelfRatingProtocol,
+        StructuredOutputProtocol,
+    )
     from stretto_patterns.context import Context, Result
     from stretto_patterns.guardrails import (
         ContentGuard,
@@ -64,13 +71,39 @@ if TYPE_CHECKING:
         PIISpan,
         SecretGuard,
     )
+    from stretto_patterns.healing import (
+        AbortRun,
+        Detection,
+        EscalateToUser,
+        HealingConfig,
+        HealingError,
+        LoopDetector,
+        RegressionDetector,
+        RetryWithHint,
+        StallDetector,
+    )
     from stretto_patterns.orchestration import FanOutFanIn, Pipeline, Supervisor
     from stretto_patterns.pattern import Pattern
+    from stretto_patterns.recovery import (
+        BoundedExecution,
+        CircuitBreaker,
+        CircuitOpenError,
+        CircuitState,
+        TokenLimitError,
+    )
     from stretto_patterns.registry import get_pattern_class, list_patterns, register_pattern
     from stretto_patterns.verdicts import Choice, Verdict, read_verdict
 
 # Imported on first use, so that a program pays only for what it names.
 _LAZY = {
+    "healing": (
+        "AbortRun Detection EscalateToUser HealingConfig HealingError LoopDetector "
+        "RegressionDetector RetryWithHint StallDetector"
+    ),
+    "confidence": (
+        "ConfidenceProtocol EnrichedOutput EnsembleProtocol LLMSelfRatingProtocol StructuredOutputProtocol"
+    ),
+    "recovery": ("BoundedExecution CircuitBreaker CircuitOpenError CircuitState TokenLimitError"),
     "context": "Context Result",
     "guardrails": "ContentGuard GuardrailChain JudgeGuard LengthGuard PIIGuard PIISpan SecretGuard",
     "orchestration": "FanOutFanIn Pipeline Supervisor",
@@ -93,29 +126,43 @@ def __dir__() -> list[str]:
 
 
 __all__ = [
+    "AbortRun",
     "Agent",
     "AnswerError",
     "Approve",
+    "BoundedExecution",
     "BudgetExceededError",
     "Capability",
     "Choice",
+    "CircuitBreaker",
+    "CircuitOpenError",
+    "CircuitState",
+    "ConfidenceProtocol",
     "ConfigError",
     "ContentGuard",
     "Context",
+    "Detection",
     "Diverged",
+    "EnrichedOutput",
+    "EnsembleProtocol",
+    "EscalateToUser",
     "FanOutFanIn",
     "FunctionTool",
     "GuardrailChain",
     "GuardrailError",
     "GuardrailResult",
     "Halt",
+    "HealingConfig",
+    "HealingError",
     "Image",
     "IncompleteOutputError",
     "JournalError",
     "JudgeGuard",
     "LLMCallable",
+    "LLMSelfRatingProtocol",
     "LengthGuard",
     "LimitExceededError",
+    "LoopDetector",
     "MaxTurnsError",
     "MemoryJournal",
     "Message",
@@ -129,18 +176,23 @@ __all__ = [
     "ProviderError",
     "Question",
     "Reasoning",
+    "RegressionDetector",
     "Reject",
     "Result",
+    "RetryWithHint",
     "Role",
     "RunBusyError",
     "RunMismatchError",
     "RunPaused",
     "SecretGuard",
+    "StallDetector",
     "StepTimeoutError",
     "StreamChunk",
     "StrettoError",
+    "StructuredOutputProtocol",
     "Supervisor",
     "Text",
+    "TokenLimitError",
     "ToolCall",
     "ToolError",
     "ToolResult",

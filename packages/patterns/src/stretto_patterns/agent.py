@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from stretto_patterns.compression import shorten
-from stretto_patterns.definition import Definition
+from stretto_patterns.definition import Definition, RunArguments
 from stretto_patterns.guarding import apply_guards
 from stretto_patterns.inputs import Input, as_messages
 from stretto_patterns.tool_calls import MAX_RESULT_CHARS, Toolbox
@@ -41,6 +42,7 @@ from stretto_protocols import (
 )
 
 if TYPE_CHECKING:
+    from stretto_patterns.confidence import ConfidenceProtocol, EnrichedOutput
     from stretto_patterns.outputs import TypedOutput
 
 _MESSAGES = Codec(
@@ -137,6 +139,43 @@ class Agent(Definition[Message]):
         """A tool through which another agent gives this one a task."""
         return member_tool(self, name, description)
 
+    async def run_enriched(
+        self,
+        input: Input,
+        confidence_protocol: ConfidenceProtocol | None = None,
+        *,
+        answers: Mapping[str, Any] | None = None,
+        **options: Unpack[RunArguments],
+    ) -> EnrichedOutput:
+        """The answer with a confidence. If it pauses, call this again with the `run_id` and `answers`."""
+        from stretto_patterns.confidence import EnrichedRun
+
+        enriched = EnrichedRun(self, confidence_protocol)
+        if answers is None:
+            return await enriched.run(input, **options)
+        return await enriched.resume(options.get("run_id") or "", answers)
+
+    async def _aside(self, reply: Message, follow_up: Sequence[Message], schema: Schema | None) -> Message:
+        """Repeat the call that gave `reply`, or follow it up. It is not streamed, and no tool runs."""
+        request: ModelRequest = vars(reply)["request"]
+        if follow_up:
+            # Some providers refuse a history of tool calls without the tools' definitions.
+            settings = replace(request.settings, tool_choice="none") if request.tools else request.settings
+            schema = schema if Capability.STRUCTURED_OUTPUT in self._llm.capabilities else None
+            request = ModelRequest([*request.messages, *follow_up], request.tools, schema, settings)
+        with Scope("agent", self.name, reply.content, self._hooks) as scope:
+            scope.sink = None
+            if scope.hooks.buses:
+                scope.announce({"agent_name": self.name, "input": request.messages[-1].content})
+            message = require_complete(await self._llm.generate(request)).message
+            text = await apply_guards(self._hooks.guards, message.content, "output")
+            scope.summary = {"agent_name": self.name, "output": text}
+            parsed = None
+            if self._typed and not follow_up:
+                with suppress(ValueError):  # an invalid sample simply agrees with no other
+                    parsed = self._typed.read(text)
+            return replace(message, content=text, parsed=parsed)
+
     def members(self) -> Sequence[Any]:
         return self._toolbox.members()
 
@@ -190,7 +229,8 @@ class Agent(Definition[Message]):
         history += messages
         retries, parsed = self.output_retries, None
         for _ in range(self.max_turns):
-            reply = await llm.generate(ModelRequest(history, toolbox.specs, schema, settings))
+            request = ModelRequest(history, toolbox.specs, schema, settings)
+            reply = await llm.generate(request)
             if reply.finish_reason != "stop":
                 require_complete(reply)
             message = reply.message
@@ -219,9 +259,11 @@ class Agent(Definition[Message]):
         if ledger is not None:
             compressor = None if typed else scope.hooks.compressor
             ledger.add(text if compressor is None else shorten(compressor, text, self.name), self.name)
-        if run.thread is not None and scope.parent is run.root:
+        if run.thread is not None and not scope.path:
             run.state[self] = history[first_new:]
-        return Message(Role.ASSISTANT, text, self.name, None, parts, parsed, scope.usage_so_far(), run.id)
+        answer = Message(Role.ASSISTANT, text, self.name, None, parts, parsed, scope.usage_so_far(), run.id)
+        answer.__dict__["request"] = request  # for confidence protocols
+        return answer
 
     def _correction(self, scope: Scope, text: str, problem: ValueError, retries: int) -> Message:
         if not retries:
@@ -237,7 +279,7 @@ class Agent(Definition[Message]):
 
     def _thread_history(self, scope: Scope) -> Sequence[Message]:
         """The root sees its own earlier tool calls too; an agent that serves as a tool sees only its task."""
-        if scope.parent is scope.run.root and self._toolbox.tools:
+        if not scope.path and self._toolbox.tools:
             return scope.run.history
         if any(above.kind == "tool" for above in scope.lineage()):
             return ()

@@ -37,6 +37,7 @@ from stretto_protocols import (
 )
 
 if TYPE_CHECKING:
+    from stretto_patterns.healing import HealingConfig
     from stretto_patterns.limits import Ceilings
 
 R = TypeVar("R")
@@ -115,6 +116,12 @@ class Definition(Generic[R]):
         ceilings = Ceilings(self.name, max_steps, max_model_calls, max_tool_calls, timeout_seconds, max_depth)
         self._ceilings = ceilings
         return self.add_interceptor(ceilings)
+
+    def set_healing(self, config: HealingConfig) -> Self:
+        """Watch everything inside it for stalls, loops and falling confidence."""
+        from stretto_patterns.healing.watchdog import Watchdog
+
+        return self.add_interceptor(Watchdog(config))
 
     def add_interceptor(self, interceptor: Interceptor) -> Self:
         """Wrap each step inside it. An interceptor replaces an earlier one of the same class."""

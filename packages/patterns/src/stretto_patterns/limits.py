@@ -34,19 +34,11 @@ class Ceilings:
     async def watch(self, run: Run, work: Awaitable[T]) -> T:
         run.max_steps = max(run.max_steps, self.max_steps or 0)
         run.max_depth = self.max_depth or run.max_depth
-        inner_timeouts: list[BaseException] = []
-
-        async def noted() -> T:
-            try:
-                return await work
-            except StepTimeoutError as error:
-                inner_timeouts.append(error)
-                raise
-
+        what = f"The run of '{self.holder}'"
         try:
-            return await with_timeout(self.timeout_seconds, noted(), f"'{self.holder}'")
+            return await with_timeout(self.timeout_seconds, work, what)
         except StepTimeoutError as error:
-            if inner_timeouts:
+            if error.what != what:
                 raise
             message = f"{error} Raise that with set_limits(timeout_seconds=...)."
             raise LimitExceededError(message, "timeout_seconds") from None

@@ -10,8 +10,10 @@ from time import perf_counter
 from typing import Any, ClassVar, Unpack
 
 from stretto_patterns.agent import Agent
+from stretto_patterns.call_counts import UNKNOWN, CallRange
 from stretto_patterns.context import Context, Result
 from stretto_patterns.definition import Definition, RunArguments
+from stretto_patterns.diagram import Diagram, Node
 from stretto_patterns.guarding import apply_guards
 from stretto_patterns.inputs import Input, as_messages, decode_input, encode_input, guard_input
 from stretto_patterns.members import FunctionMember
@@ -99,6 +101,20 @@ class Pattern(Definition[Result]):
         """A tool through which an agent gives this pattern a task."""
         return member_tool(self, name, description)
 
+    def call_range(self) -> CallRange:
+        """The fewest and the most model calls of a run. Override it, building on `calls_of(member)`."""
+        return UNKNOWN
+
+    def to_mermaid(self) -> str:
+        """Its shape as a Mermaid flowchart, with nested patterns in frames."""
+        return Diagram().render(self)
+
+    def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:
+        """Override it to draw the way from `start` to `end`; that also serves when it is nested."""
+        itself = diagram.node(self.name)
+        diagram.chain(start, itself, end)
+        diagram.edge(itself, diagram.members(self.members()), dotted=True)
+
     def members(self) -> Sequence[Any]:
         return list(_members_in([value for key, value in vars(self).items() if key != "_hooks"], 4))
 
@@ -128,6 +144,8 @@ class Pattern(Definition[Result]):
                 await self._guard_output(result)
             usage = scope.usage_so_far()
             result.metadata["pattern_type"] = kind
+            if scope.degraded:
+                result.metadata["degraded"] = True
             result.usage, result.token_estimate, result.cost_estimate = usage, usage.total_tokens, usage.cost
             result.run_id, result.duration_seconds = scope.run.id, perf_counter() - began
             if scope.started:

@@ -1,6 +1,7 @@
 """The shared vocabulary of Stretto, and the step that every effect passes through."""
 
 from stretto_protocols.branches import DEFAULT_CONCURRENCY, parallel
+from stretto_protocols.breaker import Breaker, CircuitState
 from stretto_protocols.codec import PLAIN, Codec, canonical, codec_for, describe, digest, return_type
 from stretto_protocols.effects import begin_effect
 from stretto_protocols.errors import (
@@ -100,11 +101,13 @@ __all__ = [
     "Approve",
     "AuthenticationError",
     "BadRequestError",
+    "Breaker",
     "Budget",
     "BudgetExceededError",
     "CallStep",
     "CallableModel",
     "Capability",
+    "CircuitState",
     "Codec",
     "Compressor",
     "ConfigError",

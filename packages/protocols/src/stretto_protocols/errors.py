@@ -138,7 +138,10 @@ class ToolError(StrettoError):
 
 
 class StepTimeoutError(StrettoError, TimeoutError):
+    """`what` did not finish in time."""
+
     code = "timeout"
+    what = ""
 
 
 class ProviderError(StrettoError):

@@ -49,7 +49,7 @@ _SPENT = ModelRequest(())
 class ModelStep(Step[ModelReply]):
     codec = Codec(ModelReply.to_dict, ModelReply.from_dict)
     sink = None
-    streamed = 0
+    streamed = chunks = 0
     first_chunk = 0.0
     _reserved = _lowered = False
 
@@ -131,6 +131,7 @@ class ModelStep(Step[ModelReply]):
         assert sink is not None
 
         def emit(text: str, kind: str = "text", /) -> None:
+            self.chunks += 1
             if not self.first_chunk:
                 self.first_chunk = perf_counter()
             if kind == "text":
@@ -143,7 +144,7 @@ class ModelStep(Step[ModelReply]):
         if usage.cost is None and (price := self.model.price_for(usage.input_tokens)):
             usage.cost = price.cost(usage)
         self.usage = usage
-        self.usages = [usage]
+        self.usages = [usage] if self.usages is None else [*self.usages, usage]
         for tracker in self.hooks.trackers:
             agent, pattern, _ = self.place()
             try:

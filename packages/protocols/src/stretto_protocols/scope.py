@@ -103,6 +103,8 @@ class Scope:
     spawned = False
     #: Set on a scope that redoes the job of its earlier siblings, such as a fallback.
     replaces = False
+    #: Whether something inside it gave a stand-in for an answer.
+    degraded = False
     error: BaseException | None = None
     usages: list[Usage] | None = None
     #: The payload of the end event.

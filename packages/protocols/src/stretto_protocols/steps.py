@@ -35,6 +35,8 @@ class Step(Scope, Generic[T]):
     entry: Entry | None = None
     #: Whether the outcome came from the record.
     replayed = False
+    #: Whether it is a retry's second visit to a step that this execution has already seen.
+    reused = False
     #: The arguments of the side effect that it began, if it began one.
     effect: dict[str, Any] | None = None
     #: The error for which its answer was thrown away, so that a retry asks anew.
@@ -160,6 +162,7 @@ async def attempt(
     *,
     timeout: float | None = None,
     replaces: bool = False,
+    progress: Callable[[], object] | None = None,
 ) -> T:
     """One try at a piece of work; call it again with the same name and key to retry.
 
@@ -168,7 +171,7 @@ async def attempt(
     """
 
     async def work() -> T:
-        return await with_timeout(timeout, function(), f"'{name}'")
+        return await with_timeout(timeout, function(), f"'{name}'", progress)
 
     trial: CallStep[T] = CallStep("attempt", name, key, work)
     if replaces and (scope := current_scope()):
@@ -176,28 +179,36 @@ async def attempt(
     return await trial.execute()
 
 
-async def with_timeout(seconds: float | None, work: Awaitable[T], what: str) -> T:
-    """Await `work`, or raise `StepTimeoutError`. Time spent waiting for a person does not count."""
+async def with_timeout(
+    seconds: float | None, work: Awaitable[T], what: str, progress: Callable[[], object] | None = None
+) -> T:
+    """Await `work`, or raise `StepTimeoutError`.
+
+    Time spent waiting for a person does not count, nor does a period in which `progress()` changed.
+    """
     if seconds is None:
         return await work
     scope, loop = current_scope(), asyncio.get_running_loop()
     timer: asyncio.TimerHandle
 
-    def expire() -> None:
+    def expire(before: object) -> None:
         nonlocal timer
-        if scope and scope.blocked:
-            timer = loop.call_later(seconds, expire)
+        now = progress and progress()
+        if now != before or (scope and scope.blocked):
+            timer = loop.call_later(seconds, expire, now)
         else:
             deadline.reschedule(0)
 
-    timer = loop.call_later(seconds, expire)
+    timer = loop.call_later(seconds, expire, progress and progress())
     try:
         async with asyncio.timeout(None) as deadline:
             return await work
     except TimeoutError:
-        if deadline.expired():
-            raise StepTimeoutError(f"{what} did not finish within {seconds:g} s.") from None
-        raise
+        if not deadline.expired():
+            raise
+        error = StepTimeoutError(f"{what} did not finish within {seconds:g} s.")
+        error.what = what
+        raise error from None
     finally:
         timer.cancel()
 

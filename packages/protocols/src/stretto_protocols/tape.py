@@ -62,7 +62,7 @@ class Tape:
         if entry is None:
             step.began = time()
             return False
-        step.entry, step.replayed = entry, True
+        step.entry, step.replayed, step.reused = entry, True, earlier is not None
         self.run.log.append(step)
         if entry.usage and not earlier:
             step.usages = [entry.usage]
