@@ -54,6 +54,17 @@ from stretto_protocols import (
 )
 
 if TYPE_CHECKING:
+    from stretto_patterns.advanced import (
+        HumanDecision,
+        HumanInTheLoop,
+        ReAct,
+        RejectedError,
+        Swarm,
+        TalkerReasoner,
+    )
+    from stretto_patterns.advisor import Constraints, Latency, PatternAdvisor, Quality, Recommendation
+    from stretto_patterns.call_counts import CallRange, calls_of
+    from stretto_patterns.composite import CompositePattern, always_pass, min_length_check
     from stretto_patterns.confidence import (
         ConfidenceProtocol,
         EnrichedOutput,
@@ -62,6 +73,7 @@ if TYPE_CHECKING:
         StructuredOutputProtocol,
     )
     from stretto_patterns.context import Context, Result
+    from stretto_patterns.diagram import Diagram
     from stretto_patterns.guardrails import (
         ContentGuard,
         GuardrailChain,
@@ -82,7 +94,14 @@ if TYPE_CHECKING:
         RetryWithHint,
         StallDetector,
     )
-    from stretto_patterns.orchestration import FanOutFanIn, Pipeline, Supervisor
+    from stretto_patterns.orchestration import (
+        FanOutFanIn,
+        Hierarchical,
+        OrchestratorWorkers,
+        Pipeline,
+        Supervisor,
+        Team,
+    )
     from stretto_patterns.pattern import Pattern
     from stretto_patterns.recovery import (
         BoundedExecution,
@@ -92,10 +111,51 @@ if TYPE_CHECKING:
         TokenLimitError,
     )
     from stretto_patterns.registry import get_pattern_class, list_patterns, register_pattern
-    from stretto_patterns.verdicts import Choice, Verdict, read_verdict
+    from stretto_patterns.resolution import (
+        CrossReflection,
+        Debate,
+        EvaluatorOptimizer,
+        SelfReflection,
+        Voting,
+        VotingStrategy,
+    )
+    from stretto_patterns.structural import (
+        Blackboard,
+        BlackboardAgent,
+        BlackboardEntry,
+        BlackboardState,
+        Layer,
+        Layered,
+        RoleBased,
+        Topology,
+        TopologyType,
+    )
+    from stretto_patterns.verdicts import (
+        Approval,
+        Assignment,
+        Choice,
+        Entries,
+        Plan,
+        Rating,
+        Review,
+        Score,
+        Verdict,
+        Vote,
+        read_verdict,
+    )
 
 # Imported on first use, so that a program pays only for what it names.
 _LAZY = {
+    "diagram": "Diagram",
+    "call_counts": "CallRange calls_of",
+    "composite": "CompositePattern always_pass min_length_check",
+    "advisor": "Constraints Latency PatternAdvisor Quality Recommendation",
+    "verdicts": "Approval Assignment Choice Entries Plan Rating Review Score Verdict Vote read_verdict",
+    "advanced": "HumanDecision HumanInTheLoop ReAct RejectedError Swarm TalkerReasoner",
+    "structural": "Blackboard BlackboardAgent BlackboardEntry BlackboardState "
+    "Layer Layered RoleBased Topology TopologyType",
+    "resolution": "CrossReflection Debate EvaluatorOptimizer SelfReflection Voting VotingStrategy",
+    "orchestration": "FanOutFanIn Hierarchical OrchestratorWorkers Pipeline Supervisor Team",
     "healing": (
         "AbortRun Detection EscalateToUser HealingConfig HealingError LoopDetector "
         "RegressionDetector RetryWithHint StallDetector"
@@ -106,10 +166,8 @@ _LAZY = {
     "recovery": ("BoundedExecution CircuitBreaker CircuitOpenError CircuitState TokenLimitError"),
     "context": "Context Result",
     "guardrails": "ContentGuard GuardrailChain JudgeGuard LengthGuard PIIGuard PIISpan SecretGuard",
-    "orchestration": "FanOutFanIn Pipeline Supervisor",
     "pattern": "Pattern",
     "registry": "get_pattern_class list_patterns register_pattern",
-    "verdicts": "Choice Verdict read_verdict",
 }
 
 
@@ -129,23 +187,37 @@ __all__ = [
     "AbortRun",
     "Agent",
     "AnswerError",
+    "Approval",
     "Approve",
+    "Assignment",
+    "Blackboard",
+    "BlackboardAgent",
+    "BlackboardEntry",
+    "BlackboardState",
     "BoundedExecution",
     "BudgetExceededError",
+    "CallRange",
     "Capability",
     "Choice",
     "CircuitBreaker",
     "CircuitOpenError",
     "CircuitState",
+    "CompositePattern",
     "ConfidenceProtocol",
     "ConfigError",
+    "Constraints",
     "ContentGuard",
     "Context",
+    "CrossReflection",
+    "Debate",
     "Detection",
+    "Diagram",
     "Diverged",
     "EnrichedOutput",
     "EnsembleProtocol",
+    "Entries",
     "EscalateToUser",
+    "EvaluatorOptimizer",
     "FanOutFanIn",
     "FunctionTool",
     "GuardrailChain",
@@ -154,12 +226,18 @@ __all__ = [
     "Halt",
     "HealingConfig",
     "HealingError",
+    "Hierarchical",
+    "HumanDecision",
+    "HumanInTheLoop",
     "Image",
     "IncompleteOutputError",
     "JournalError",
     "JudgeGuard",
     "LLMCallable",
     "LLMSelfRatingProtocol",
+    "Latency",
+    "Layer",
+    "Layered",
     "LengthGuard",
     "LimitExceededError",
     "LoopDetector",
@@ -168,45 +246,68 @@ __all__ = [
     "Message",
     "MockLLM",
     "ModelSettings",
+    "OrchestratorWorkers",
     "OutputError",
     "PIIGuard",
     "PIISpan",
     "Pattern",
+    "PatternAdvisor",
     "Pipeline",
+    "Plan",
     "ProviderError",
+    "Quality",
     "Question",
+    "Rating",
+    "ReAct",
     "Reasoning",
+    "Recommendation",
     "RegressionDetector",
     "Reject",
+    "RejectedError",
     "Result",
     "RetryWithHint",
+    "Review",
     "Role",
+    "RoleBased",
     "RunBusyError",
     "RunMismatchError",
     "RunPaused",
+    "Score",
     "SecretGuard",
+    "SelfReflection",
     "StallDetector",
     "StepTimeoutError",
     "StreamChunk",
     "StrettoError",
     "StructuredOutputProtocol",
     "Supervisor",
+    "Swarm",
+    "TalkerReasoner",
+    "Team",
     "Text",
     "TokenLimitError",
     "ToolCall",
     "ToolError",
     "ToolResult",
+    "Topology",
+    "TopologyType",
     "TraceEvent",
     "UnknownRunError",
     "Usage",
     "UseResult",
     "Verdict",
     "VerdictError",
+    "Vote",
+    "Voting",
+    "VotingStrategy",
+    "always_pass",
     "ask",
+    "calls_of",
     "get_pattern_class",
     "idempotency_key",
     "list_patterns",
     "listen",
+    "min_length_check",
     "parallel",
     "read_verdict",
     "register_pattern",

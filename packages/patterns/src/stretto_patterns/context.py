@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from stretto_patterns.agent import Agent
 from stretto_patterns.compression import shorten
@@ -27,6 +27,8 @@ from stretto_protocols import (
     emit_chunk,
     parallel,
 )
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -120,6 +122,24 @@ class Context:
             self.replies += own
         return replies
 
+    async def in_parallel(
+        self, jobs: Sequence[Callable[[Context], Awaitable[T]]], limit: int = DEFAULT_CONCURRENCY
+    ) -> list[T]:
+        """Run functions of a context concurrently, for branches that do more than make one call."""
+        branches = [self.branch() for _ in jobs]
+        values = await parallel(
+            [partial(job, branch) for job, branch in zip(jobs, branches, strict=True)], limit
+        )
+        self.join(branches)
+        return values
+
+    async def relay(self, members: Sequence[MemberLike]) -> Message:
+        """Give the task to the first member, and each one's reply to the next. Returns the last reply."""
+        reply = await self.call(members[0])
+        for member in members[1:]:
+            reply = await self.call(member, self.handoff(reply) if reply.parsed is None else as_input(reply))
+        return reply
+
     def branch(self) -> Context:
         """A context for one branch of your own `parallel`; `join` then adds its replies in a fixed order."""
         branch = replace(self)
@@ -167,6 +187,16 @@ class Context:
         if isinstance(answer, str):
             return Result(answer, self.replies, metadata)
         return Result(answer.content, self.replies, metadata, parsed=answer.parsed)
+
+
+def as_input(reply: Message) -> Message:
+    """A reply as another member's input, with its typed value."""
+    return Message(Role.USER, reply.content, parsed=reply.parsed)
+
+
+def listed(replies: Iterable[Message]) -> str:
+    """Replies under their authors' names, as a final answer: never compressed."""
+    return "\n\n".join([f"[{reply.name}]\n{reply.content}" for reply in replies])
 
 
 def _as_reply(result: Any, name: str) -> Message:

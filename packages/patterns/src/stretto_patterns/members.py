@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -101,3 +102,19 @@ def as_members(candidates: Iterable[Any], what: str, least: int = 1) -> list[Mem
     if len(members) < least:
         raise ConfigError(f"{what} needs at least {least}, but has {len(members)}.")
     return members
+
+
+def distinct_names(members: Iterable[Member]) -> list[str]:
+    """The members' names, with a number added to each repeat, for use as keys."""
+    uses: Counter[str] = Counter()
+    names = []
+    for member in members:
+        uses[member.name] += 1
+        names.append(member.name if uses[member.name] == 1 else f"{member.name}#{uses[member.name]}")
+    return names
+
+
+def menu(members: Mapping[str, Member]) -> str:
+    """A list of labels with their members' descriptions, for a model to choose from."""
+    described = ((label, getattr(member, "description", "")) for label, member in members.items())
+    return "\n".join(f"- {label}: {text}" if text else f"- {label}" for label, text in described)

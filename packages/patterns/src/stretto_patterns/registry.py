@@ -15,9 +15,24 @@ if TYPE_CHECKING:
 ENTRY_POINT_GROUP = "stretto.patterns"
 
 _BUILT_IN = {
+    "fan_out_fan_in": "FanOutFanIn",
+    "hierarchical": "Hierarchical",
+    "orchestrator_workers": "OrchestratorWorkers",
     "pipeline": "Pipeline",
     "supervisor": "Supervisor",
-    "fan_out_fan_in": "FanOutFanIn",
+    "cross_reflection": "CrossReflection",
+    "debate": "Debate",
+    "evaluator_optimizer": "EvaluatorOptimizer",
+    "self_reflection": "SelfReflection",
+    "voting": "Voting",
+    "blackboard": "Blackboard",
+    "layered": "Layered",
+    "role_based": "RoleBased",
+    "topology": "Topology",
+    "human_in_the_loop": "HumanInTheLoop",
+    "react": "ReAct",
+    "swarm": "Swarm",
+    "talker_reasoner": "TalkerReasoner",
 }
 _registered: dict[str, type[Pattern]] = {}
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
-from stretto_patterns.context import Context, Result
+from stretto_patterns.call_counts import CallRange, calls_of
+from stretto_patterns.context import Context, Result, listed
+from stretto_patterns.diagram import Diagram, Node
 from stretto_patterns.members import MemberLike, as_member, as_members
+from stretto_patterns.options import at_least
 from stretto_patterns.pattern import Pattern
 from stretto_protocols import DEFAULT_CONCURRENCY
 
@@ -31,15 +34,20 @@ class FanOutFanIn(Pattern):
         super().__init__(name=name, prompts=prompts)
         self.agents = as_members(agents, "agents")
         self.aggregator = None if aggregator is None else as_member(aggregator)
-        self.max_concurrency = max_concurrency
+        self.max_concurrency = at_least(1, max_concurrency=max_concurrency)
 
     async def _execute(self, ctx: Context) -> Result:
         task = ctx.input
         replies = await ctx.call_all([(agent, task) for agent in self.agents], self.max_concurrency)
         metadata = {"parallel_agents": len(self.agents), "agent_names": [agent.name for agent in self.agents]}
         if self.aggregator is None:
-            return ctx.result(
-                "\n\n".join([f"[{reply.name}]\n{reply.content}" for reply in replies]), **metadata
-            )
+            return ctx.result(listed(replies), **metadata)
         prompt = self._prompt("merge", task=ctx.task, answers=ctx.labelled(replies))
         return ctx.result(await ctx.call(self.aggregator, ctx.with_text(prompt)), **metadata)
+
+    def call_range(self) -> CallRange:
+        return calls_of(*self.agents, self.aggregator)
+
+    def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:
+        agents = diagram.members(self.agents)
+        diagram.chain(start, agents, *diagram.members([self.aggregator] if self.aggregator else []), end)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from stretto_patterns.call_counts import CallRange, calls_of
 from stretto_patterns.context import Context, Result
 from stretto_patterns.definition import Definition
+from stretto_patterns.diagram import Diagram, Node
 from stretto_patterns.members import MemberLike, as_members
 from stretto_patterns.pattern import Pattern
-from stretto_protocols import Guard, Message, Role
+from stretto_protocols import Guard
 
 
 class Pipeline(Pattern):
@@ -21,12 +23,14 @@ class Pipeline(Pattern):
         self.stages = as_members(stages, "stages")
 
     async def _execute(self, ctx: Context) -> Result:
-        reply = await ctx.call(self.stages[0])
-        for stage in self.stages[1:]:
-            typed = reply.parsed is not None
-            handoff = Message(Role.USER, reply.content, parsed=reply.parsed) if typed else ctx.handoff(reply)
-            reply = await ctx.call(stage, handoff)
+        reply = await ctx.relay(self.stages)
         return ctx.result(reply, stages=len(self.stages), stage_names=[stage.name for stage in self.stages])
+
+    def call_range(self) -> CallRange:
+        return calls_of(*self.stages)
+
+    def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:
+        diagram.chain(start, *diagram.members(self.stages), end)
 
     def _entry_guards(self) -> Sequence[Guard]:
         # Only the first stage sees the input, so what its guards remove need never be stored.

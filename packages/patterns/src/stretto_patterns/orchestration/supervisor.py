@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from stretto_patterns.call_counts import CallRange, calls_of, calls_of_any, verdict_calls
 from stretto_patterns.context import Context, Result
-from stretto_patterns.members import FunctionMember, MemberLike, as_member
+from stretto_patterns.diagram import Diagram, Node
+from stretto_patterns.members import MemberLike, as_member, menu
+from stretto_patterns.options import at_least
 from stretto_patterns.pattern import Pattern
 from stretto_patterns.verdicts import Choice, read_verdict
 from stretto_protocols import ConfigError, MaxTurnsError, Message, VerdictError, did_you_mean
@@ -56,16 +59,14 @@ class Supervisor(Pattern):
             raise ConfigError(
                 f"default_route '{default_route}' is no route. {did_you_mean(default_route, [*routes])}"
             )
-        if max_iterations < 1:
-            raise ConfigError(f"max_iterations must be at least 1, not {max_iterations}.")
+        at_least(1, max_iterations=max_iterations)
         self.classifier = as_member(classifier)
         self.routes = {label: as_member(member) for label, member in routes.items()}
         self.formatter = None if formatter is None else as_member(formatter)
         self.labels, self.default_route, self.max_iterations = list(routes), default_route, max_iterations
         self._first = Choice(self.labels)
         self._later = Choice([*self.labels, FINISH]) if max_iterations > 1 else self._first
-        described = ((label, getattr(member, "description", "")) for label, member in self.routes.items())
-        self._menu = "\n".join(f"- {label}: {text}" if text else f"- {label}" for label, text in described)
+        self._menu = menu(self.routes)
 
     async def _execute(self, ctx: Context) -> Result:
         metadata: dict[str, Any] = {"routes_taken": [], "used_default_route": False}
@@ -91,14 +92,11 @@ class Supervisor(Pattern):
         return ctx.result(answer, **metadata)
 
     async def _route(self, ctx: Context, work: str, metadata: dict[str, Any]) -> str:
-        if isinstance(self.classifier, FunctionMember):
-            prompt = self._prompt("continue", task=ctx.task, work=work) if work else ctx.task
-        else:
-            prompt = self._prompt("next" if work else "classify", routes=self._menu, task=ctx.task, work=work)
+        prompt = self._prompt("next" if work else "classify", routes=self._menu, task=ctx.task, work=work)
+        subject = self._prompt("continue", task=ctx.task, work=work) if work else ctx.input
+        choice = self._later if work else self._first
         try:
-            label, reply = await read_verdict(
-                ctx, self.classifier, prompt, self._later if work else self._first
-            )
+            label, reply = await read_verdict(ctx, self.classifier, prompt, choice, subject)
         except VerdictError as error:
             if self.default_route is None:
                 raise
@@ -106,3 +104,23 @@ class Supervisor(Pattern):
             return self.default_route
         metadata["classifier_output"] = reply.content
         return label
+
+    def call_range(self) -> CallRange:
+        routing = verdict_calls(self.classifier)
+        turns = (routing + calls_of_any(self.routes.values())).repeated(1, self.max_iterations)
+        finishing = routing if self.max_iterations > 1 else CallRange()
+        return turns + finishing + calls_of(self.formatter)
+
+    def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:
+        classifier, routes = diagram.member(self.classifier), diagram.members(self.routes.values())
+        after = [*diagram.members([self.formatter] if self.formatter else []), end]
+        diagram.edge(start, classifier)
+        for label, route in zip(self.routes, routes, strict=True):
+            shown = f"{label}, or by default" if label == self.default_route else label
+            diagram.edge(classifier, route, shown, dotted=True)
+        if self.max_iterations > 1:
+            diagram.edge(routes, classifier)
+            diagram.edge(classifier, after[0], FINISH, dotted=True)
+        else:
+            diagram.edge(routes, after[0])
+        diagram.chain(*after)

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from stretto_patterns.answers import without_thinking
 from stretto_patterns.context import Context
+from stretto_patterns.inputs import Input
 from stretto_patterns.members import FunctionMember, MemberLike, as_member
 from stretto_protocols import Message, Schema, Scope, VerdictError
 
@@ -28,20 +29,20 @@ class Verdict(Generic[T]):
 
 
 async def read_verdict(
-    ctx: Context, member: MemberLike, prompt: str, verdict: Verdict[T]
+    ctx: Context, member: MemberLike, prompt: str, verdict: Verdict[T], subject: Input | None = None
 ) -> tuple[T, Message]:
     """Ask `member`, and once more if its answer is unclear. Returns the decision and the reply it is from.
 
-    A function gets the prompt without the instruction, and is asked only once.
+    A function is asked only once, and gets `subject` (what is being judged) or else the bare prompt.
     """
     member = as_member(member)
     is_function = isinstance(member, FunctionMember)
     question = prompt if is_function else f"{prompt}\n\n{verdict.instruction}"
+    asked = subject if is_function and subject is not None else ctx.with_text(question)
     # In a scope of its own, so that a retry after a VerdictError repeats only these calls.
     with Scope("group", verdict.noun, prompt):
-        asked = question
         for last_try in (is_function, True):
-            reply = await ctx.call(member, ctx.with_text(asked), verdict.schema)
+            reply = await ctx.call(member, asked, verdict.schema)
             try:
                 return verdict.read(without_thinking(reply.content)), reply
             except ValueError as error:
@@ -49,7 +50,9 @@ async def read_verdict(
             if last_try:
                 break
             said = reply.content[:2000]
-            asked = f"{question}\n\nYou answered:\n{said}\n\nThat is unclear: {problem}. Try again."
+            asked = ctx.with_text(
+                f"{question}\n\nYou answered:\n{said}\n\nThat is unclear: {problem}. Try again."
+            )
         raise VerdictError(
             f"'{member.name}' gave no usable {verdict.noun}: {problem}. It said: {reply.content[:200]!r}",
             reply.content,
