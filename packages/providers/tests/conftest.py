@@ -35,7 +35,8 @@ class Answer:
     status: int = 200
     error: dict = field(default_factory=lambda: {"type": "api_error", "message": "Something broke"})
     headers: dict = field(default_factory=dict)
-    # stall, drop, html; in a stream also cut, early_end, error_first, error_later, endless, pings
+    # stall, drop, html; in a stream also cut, early_end, error_first, error_later, endless, pings,
+    # and after its last event late_cut, late_stall
     fault: str = ""
     delay: float = 0
 
@@ -305,7 +306,7 @@ class Server:
         self.strict = True
         self.in_flight = self.most_in_flight = 0
         self.client_left = threading.Event()
-        self.models = []
+        self.models, self.connections = [], set()
 
     def answer(self, text="Hello.", times=1, **fields):
         self.script.extend([Answer(text, **fields)] * times)
@@ -321,6 +322,7 @@ class Server:
 
     async def handle(self, request):
         self.headers.append(request.headers)
+        self.connections.add(request.transport.get_extra_info("peername"))
         self.paths.append(request.path_qs)
         if request.path == "/v1/models":
             return web.json_response({"data": self.models})
@@ -362,7 +364,7 @@ class Server:
             return web.json_response(api.whole(answer, body))
 
         events = list(api.events(answer, body))
-        if fault:
+        if fault and not fault.startswith("late_"):
             first_text = next(
                 n for n, event in enumerate(events) if json.dumps(answer.pieces[0]) in json.dumps(event)
             )
@@ -379,7 +381,8 @@ class Server:
         while fault in ("endless", "pings"):
             await asyncio.sleep(0.01)
             await response.write(sse(events[-1]) if fault == "endless" else b": keep-alive\n\n")
-        if fault == "cut":
+        await asyncio.sleep(3600 if fault == "late_stall" else 0)
+        if fault in ("cut", "late_cut"):
             await asyncio.sleep(0.02)
             request.transport.close()
         return response

@@ -14,6 +14,7 @@ from stretto_protocols import (
     ConfigError,
     IncompleteOutputError,
     Message,
+    ModelNotFoundError,
     ModelRequest,
     ProviderUnavailableError,
     Usage,
@@ -170,6 +171,29 @@ async def test_an_answer_that_fills_the_limit_is_cut_whatever_the_server_says(se
 async def test_a_very_long_claude_answer_is_fetched_as_a_stream(server):
     assert await model("claude-x", base_url=server.url, max_tokens=64_000)("Hi") == "Hello."
     assert server.bodies[0]["stream"]
+
+
+@pytest.mark.parametrize("fault", ["late_cut", "late_stall"])
+@pytest.mark.parametrize("vendor", ["openai", "openai-responses", "anthropic"])
+async def test_a_finished_stream_is_kept_whatever_its_connection_does_next(server, vendor, fault):
+    server.answer("Paid for.", fault=fault)
+    agent = Agent("a", model(f"{vendor}:x", base_url=server.url))
+    assert [chunk async for chunk in agent.stream("Hi")][-1].result.content == "Paid for."
+
+
+async def test_calls_streams_and_providers_share_a_connection(server):
+    for vendor in ("openai", "openai-responses", "anthropic"):
+        agent = Agent("a", model(f"{vendor}:x", base_url=server.url))
+        assert [chunk async for chunk in agent.stream("Hi")]
+        await agent.run("Hi")
+    assert len(server.connections) < 3
+
+
+async def test_litellm_needs_a_provider_in_the_name_but_no_key_for_a_private_server(server):
+    assert await model("litellm:anthropic/x", base_url=server.url)("Hi") == "Hello."
+    assert await model("litellm:openai/x", base_url=f"{server.url}/v1")("Hi") == "Hello."
+    with pytest.raises(ModelNotFoundError, match="provider/model"):
+        await model("litellm:nonsense", base_url=server.url)("Hi")
 
 
 async def test_the_size_of_a_reply_is_bounded(server):

@@ -104,6 +104,13 @@ async def test_a_chain_does_not_wait_out_retry_after(server):
     assert [await chain("Hi"), await chain("Hi"), len(server.bodies)] == ["b", "b", 1]
 
 
+async def test_the_backup_retries_while_the_primary_is_known_to_be_down(server):
+    server.answer(status=500)
+    chain = FallbackChain([mock("a", DOWN), model("x", base_url=server.url, max_retry_wait=0.01)])
+    chain.breakers[0].trip()
+    assert (await chain("Hi"), chain.providers[0].call_count) == ("Hello.", 0)
+
+
 def test_a_chain_is_checked_when_it_is_built():
     with pytest.raises(ConfigError, match="at least one"):
         FallbackChain([])

@@ -115,17 +115,19 @@ class FallbackChain(Group):
     async def __call__(self, messages: str | Sequence[Message]) -> str:
         return (await self.complete(messages)).output
 
-    async def _order(self) -> list[int]:
-        return sorted(range(len(self.providers)), key=lambda index: not self.breakers[index].allow())
+    async def _sort_by_breaker(self) -> list[list[int]]:
+        ready = [index for index, breaker in enumerate(self.breakers) if breaker.allow()]
+        return [ready, [index for index in range(len(self.breakers)) if index not in ready]]
 
     async def _run(self, request: ModelRequest) -> FallbackResult:
-        order, live = await decide("fallback_order", self._order)
+        (ready, resting), live = await decide("fallback_order", self._sort_by_breaker)
+        order = ready + resting
         attempts: list[FallbackAttempt] = []
         errors: list[Exception] = []
         for index in order:
             name, breaker, started = self._names[index], self.breakers[index], time.perf_counter()
-            # A provider's own retries would only delay the backup.
-            token = fail_fast.set(fail_fast.get() or index != order[-1])
+            # A provider's own retries would only delay the next, so only the last good prospect makes any.
+            token = fail_fast.set(fail_fast.get() or index != (ready or resting)[-1])
             try:
                 reply = await self.providers[index].generate(request)
             except Exception as error:

@@ -17,7 +17,7 @@ from stretto_protocols import (
     ProviderUnavailableError,
     register_secret,
 )
-from stretto_providers.endpoints import LITELLM
+from stretto_providers.endpoints import ANTHROPIC, LITELLM, OPENAI, key_variable
 from stretto_providers.lazy import Lazy
 from stretto_providers.options import ModelOptions
 from stretto_providers.remote import RemoteModel, unreachable
@@ -41,6 +41,8 @@ def _import_litellm() -> ModuleType:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    for cap in ("AIOHTTP_CONNECTOR_LIMIT", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST"):
+        os.environ.setdefault(cap, "0")  # max_concurrency is the one limit on connections
     litellm = import_sdk("litellm")
     vars(litellm).update(suppress_debug_info=True, disable_hf_tokenizer_download=True)
     return litellm
@@ -71,9 +73,12 @@ class LiteLLMProvider(RemoteModel):
                 {"location": "message", "role": "system"},
                 {"location": "message", "index": -1},
             ]
+        # LiteLLM insists on a key for these two, even at a private address.
+        vendor = next((v for v in (OPENAI, ANTHROPIC) if self.model.startswith(f"{v.name}/")), None)
+        placeholder = "none" if vendor and endpoint.url and not key_variable(vendor) else None
         connection = {
             "api_base": endpoint.url,
-            "api_key": endpoint.key,
+            "api_key": endpoint.key or placeholder,
             "extra_headers": endpoint.headers,
             "api_version": endpoint.query.get("api-version"),
         }

@@ -44,8 +44,11 @@ _PROTOCOL = frozenset(
     {Capability.GENERAL, Capability.TOOLS, Capability.STRUCTURED_OUTPUT, Capability.STREAMING}
 )
 _FRONTIER = re.compile(r"claude|gemini|gpt-(4o|4\.|4-turbo|[5-9])|(^|/)o[134](?!-mini)|o4-mini")
-# Asking for more than these older models can write is an error, and a budget always asks for a number.
-_OUTPUT_LIMITS = ((r"gpt-4o", 16_384), (r"gpt-4\.1", 32_768), (r"gpt-(3\.5|4)(-|$)", 4_096))
+# A budget always sends an output limit. Too high a one is an error, and a reasoning model needs a high one.
+_OUTPUT_LIMITS = (
+    (r"gpt-(3\.5|4)(-|$)|gpt-4o-2024-05-13", 4_096),
+    (r"gpt-(4|[5-9])|(^|/)o[134]|claude-(?!3)|gemini-(2\.5|[3-9])", 16_384),
+)
 
 # The jitter must not move the `random` module's state, which a user's seeded code may rely on.
 _jitter = random.Random()
@@ -90,6 +93,8 @@ class RemoteModel(Model):
         self.max_output_tokens = facts.get("max_output_tokens") or next(
             (limit for pattern, limit in _OUTPUT_LIMITS if re.search(pattern, model)), None
         )
+        # This model bills an image as many times the usual number of tokens.
+        self.image_tokens = 50_000 if "gpt-4o-mini" in model else Model.image_tokens
         if (declared := facts.get("capabilities")) is not None:
             self.capabilities = as_capabilities(declared) | {Capability.GENERAL}
         else:

@@ -12,6 +12,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import aclosing, suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack
 
@@ -119,8 +120,9 @@ class SdkModel(RemoteModel):
             content = dialect.encode_request(request, self._target, emit is not None)
         except TypeError as error:
             raise ConfigError(f"The request to {self.model_id} cannot be written as JSON: {error}.") from None
+        url = self.endpoint.url + dialect.path  # the SDK joins a relative path slowly
         response = await client.post(
-            dialect.path, content=content, cast_to=response_type, options=options, stream=emit is not None
+            url, content=content, cast_to=response_type, options=options, stream=emit is not None
         )
         if emit is None:
             return _object(response.content)
@@ -136,16 +138,26 @@ class SdkModel(RemoteModel):
 
         def feed(events: list[str]) -> None:
             for data in events:
-                if data != "[DONE]":
+                if data.startswith("[DONE]"):
+                    assembler.done = True
+                else:
                     assembler.feed(_parse(data)[0])
 
-        async for chunk in response.stream:  # type: ignore[union-attr]
-            events = decoder.feed(chunk)
-            # A server that only pings has stalled.
-            if any(len(data) > 24 or '"ping"' not in data for data in events):
-                alive()
-            feed(events)
-        feed([data for data in decoder.finish() if data.endswith("}")])
+        async with aclosing(response.stream.__aiter__()) as chunks:  # type: ignore[union-attr,type-var]
+            async for chunk in chunks:
+                events = decoder.feed(chunk)
+                # A server that only pings has stalled.
+                if any(len(data) > 24 or '"ping"' not in data for data in events):
+                    alive()
+                feed(events)
+                if assembler.done:
+                    # Reading on saves the connection for the next call. The answer is safe either way.
+                    with suppress(Exception):
+                        async with asyncio.timeout(min(0.25, self.timeout / 2)):
+                            await anext(chunks, None)
+                    break
+            else:
+                feed([data for data in decoder.finish() if data.endswith("}")])
         return assembler.finish()
 
     def _decode(self, body: Json, request: ModelRequest) -> ModelReply:

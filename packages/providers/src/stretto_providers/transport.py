@@ -10,6 +10,7 @@ import asyncio
 import atexit
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -18,6 +19,9 @@ import aiohttp
 import httpx2
 
 _CONNECT_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10)
+
+# Connections are pooled by context, so every provider has to use the same one.
+_tls_context = cache(httpx2.create_ssl_context)
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
 
@@ -84,7 +88,7 @@ class _Transport(httpx2.AsyncBaseTransport):
     def __init__(self, url: str, max_bytes: int) -> None:
         parts, proxies = urlsplit(url), getproxies()
         self._proxy = None if proxy_bypass(parts.netloc) else proxies.get(parts.scheme) or proxies.get("all")
-        self._tls = httpx2.create_ssl_context() if parts.scheme == "https" else True
+        self._tls = _tls_context() if parts.scheme == "https" else True
         self._max_bytes = max_bytes
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -112,7 +116,14 @@ class _Transport(httpx2.AsyncBaseTransport):
 class PooledClient(httpx2.AsyncClient):
     def __init__(self, url: str, max_bytes: int) -> None:
         self._pool = _Transport(url, max_bytes)
-        super().__init__(transport=self._pool, headers={"Accept-Encoding": "gzip, deflate"})
+        super().__init__(transport=self._pool)
+
+    def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
+        # The SDK's request is complete; merging this client's empty defaults into it would only cost time.
+        content = parts.get("content")
+        return httpx2.Request(
+            method, url, params=parts.get("params"), headers=parts["headers"], content=content
+        )
 
     async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
         if options.get("auth"):  # the SDK fetches and refreshes a token

@@ -189,7 +189,7 @@ class AnthropicAssembler:
         self._usage: Json = {}
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[int, list[str]] = {}
-        self._stopped = False
+        self.done = False
 
     def feed(self, event: Json) -> None:
         kind = event.get("type")
@@ -208,7 +208,7 @@ class AnthropicAssembler:
             # The counts are totals so far, not increments.
             self._usage |= {key: value for key, value in (event.get("usage") or {}).items() if value}
         elif kind == "message_stop":
-            self._stopped = True
+            self.done = True
         elif kind == "error" or event.get("error"):
             raise decode_error(event)
 
@@ -223,7 +223,7 @@ class AnthropicAssembler:
             self._pieces[index].append(piece)
 
     def finish(self) -> Json:
-        if not self._stopped:
+        if not self.done:
             raise cut_stream()
         for index, block in self._blocks.items():
             if text := "".join(self._pieces[index]):

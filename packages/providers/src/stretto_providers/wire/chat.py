@@ -178,6 +178,8 @@ class _OpenCall:
 
 
 class ChatAssembler:
+    done = False  # this dialect ends with `[DONE]`, which is not JSON, so the reader sets it
+
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._body: Json = {}
@@ -263,9 +265,9 @@ def _starts_another(call: _OpenCall, name: str, arguments: str) -> bool:
     """Whether a piece that has a name is a new call, rather than a server repeating the name."""
     if name != call.name:
         return True
-    so_far = "".join(call.arguments)
-    whole = bool(so_far) and isinstance(decode_call(name, so_far, "call", set()).arguments, dict)
-    return whole and (bool(arguments.strip()) or not call.id)
+    opens = arguments.lstrip().startswith("{") or not (arguments or call.id)
+    so_far = "".join(call.arguments) if opens else ""
+    return bool(so_far) and isinstance(decode_call(name, so_far, "call", set()).arguments, dict)
 
 
 def _add_thought(blocks: list[Json], piece: Json) -> None:

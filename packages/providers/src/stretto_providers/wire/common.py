@@ -7,6 +7,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from json.encoder import encode_basestring
 from typing import Any, Protocol
 
 from stretto_protocols import Message, ModelReply, ModelRequest, Reasoning, Role, Schema, ToolCall, Usage
@@ -68,6 +70,9 @@ class Target:
 class Assembler(Protocol):
     """Builds, from a stream's events, the body that the same call has when it is not streamed."""
 
+    #: Whether the last event has come.
+    done: bool
+
     def feed(self, event: Json) -> None: ...
 
     def finish(self) -> Json: ...
@@ -87,10 +92,19 @@ def encode_history(
     """Each message's items as comma-separated JSON, computed once however many turns resend it."""
 
     def compute(message: Message) -> str:
-        return dumps(encode(message, target))[1:-1]
+        if message.parts or message.metadata or not message.content.strip():
+            return dumps(encode(message, target))[1:-1]
+        before, after = _frame(encode, message.role)
+        return f"{before}{encode_basestring(message.content)}{after}"
 
     plain, rich = f"wire:{dialect}", f"wire:{dialect}:{target.vendor}:{target.model}"
     return [message.derived(rich if message.parts else plain, compute) for message in messages]
+
+
+@cache
+def _frame(encode: Callable[[Message, Target], list[Json]], role: Role) -> list[str]:
+    """The JSON on each side of a plain message's text, which is all that differs between two of them."""
+    return dumps(encode(Message(role, "*"), Target("", "")))[1:-1].split('"*"')
 
 
 def splice(fields: Json, key: str, items: Iterable[str]) -> bytes:
@@ -150,13 +164,13 @@ def decode_openai_usage(usage: Json | None, input_name: str, output_name: str) -
     if not usage or not usage.get(f"{input_name}_tokens"):
         return Usage(estimated=True)
     inputs, visible = usage[f"{input_name}_tokens"], usage.get(f"{output_name}_tokens") or 0
-    cache = usage.get(f"{input_name}_tokens_details") or {}
+    cached = usage.get(f"{input_name}_tokens_details") or {}
     # Some compatible servers bill thinking, and count it only in the total.
     outputs = max(visible, (usage.get("total_tokens") or 0) - inputs)
     return Usage(
         inputs,
         outputs,
-        cache.get("cached_tokens") or 0,
-        cache.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0,
+        cached.get("cached_tokens") or 0,
+        cached.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0,
         (usage.get(f"{output_name}_tokens_details") or {}).get("reasoning_tokens") or outputs - visible,
     )

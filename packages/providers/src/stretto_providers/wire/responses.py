@@ -142,7 +142,7 @@ class ResponsesAssembler:
         self._emit = emit
         self._items: list[Json] = []
         self._response: Json | None = None
-        self._in_commentary = False
+        self._in_commentary = self.done = False
 
     def feed(self, event: Json) -> None:
         kind = event.get("type")
@@ -161,6 +161,7 @@ class ResponsesAssembler:
             self._items.append(event["item"])
         elif kind in ("response.completed", "response.incomplete"):
             self._response = {"status": kind.removeprefix("response."), **event["response"]}
+            self.done = True
         elif kind == "response.failed":
             raise decode_error(event["response"].get("error") or "the response failed")
         elif kind == "error" or event.get("error"):

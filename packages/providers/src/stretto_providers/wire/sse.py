@@ -34,8 +34,10 @@ class EventDecoder:
                     events.append(data)
                 data = None
             elif line.startswith("data:"):
-                value = line[5:].lstrip(" ")
-                data = value if data is None else f"{data}\n{value}"
+                if data is None:
+                    data = line[5:].lstrip(" ")
+                else:
+                    data += "\n" + line[5:].removeprefix(" ")
         self._data = data
         return events
 
