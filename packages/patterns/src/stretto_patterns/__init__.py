@@ -74,6 +74,17 @@ if TYPE_CHECKING:
     )
     from stretto_patterns.context import Context, Result
     from stretto_patterns.diagram import Diagram
+    from stretto_patterns.graph import (
+        END,
+        START,
+        Command,
+        Graph,
+        MessagesState,
+        Overwrite,
+        RejectedError,
+        Send,
+        Snapshot,
+    )
     from stretto_patterns.guardrails import (
         ContentGuard,
         GuardrailChain,
@@ -165,6 +176,7 @@ _LAZY = {
     ),
     "recovery": ("BoundedExecution CircuitBreaker CircuitOpenError CircuitState TokenLimitError"),
     "context": "Context Result",
+    "graph": "END START Command Graph MessagesState Overwrite RejectedError Send Snapshot",
     "guardrails": "ContentGuard GuardrailChain JudgeGuard LengthGuard PIIGuard PIISpan SecretGuard",
     "pattern": "Pattern",
     "registry": "get_pattern_class list_patterns register_pattern",
@@ -184,6 +196,8 @@ def __dir__() -> list[str]:
 
 
 __all__ = [
+    "END",
+    "START",
     "AbortRun",
     "Agent",
     "AnswerError",
@@ -202,6 +216,7 @@ __all__ = [
     "CircuitBreaker",
     "CircuitOpenError",
     "CircuitState",
+    "Command",
     "CompositePattern",
     "ConfidenceProtocol",
     "ConfigError",
@@ -220,6 +235,7 @@ __all__ = [
     "EvaluatorOptimizer",
     "FanOutFanIn",
     "FunctionTool",
+    "Graph",
     "GuardrailChain",
     "GuardrailError",
     "GuardrailResult",
@@ -244,10 +260,12 @@ __all__ = [
     "MaxTurnsError",
     "MemoryJournal",
     "Message",
+    "MessagesState",
     "MockLLM",
     "ModelSettings",
     "OrchestratorWorkers",
     "OutputError",
+    "Overwrite",
     "PIIGuard",
     "PIISpan",
     "Pattern",
@@ -264,6 +282,7 @@ __all__ = [
     "RegressionDetector",
     "Reject",
     "RejectedError",
+    "RejectedError",
     "Result",
     "RetryWithHint",
     "Review",
@@ -275,6 +294,8 @@ __all__ = [
     "Score",
     "SecretGuard",
     "SelfReflection",
+    "Send",
+    "Snapshot",
     "StallDetector",
     "StepTimeoutError",
     "StreamChunk",

@@ -261,7 +261,8 @@ class Agent(Definition[Message]):
             ledger.add(text if compressor is None else shorten(compressor, text, self.name), self.name)
         if run.thread is not None and not scope.path:
             run.state[self] = history[first_new:]
-        answer = Message(Role.ASSISTANT, text, self.name, None, parts, parsed, scope.usage_so_far(), run.id)
+        metadata, usage = message.metadata.copy(), scope.usage_so_far()
+        answer = Message(Role.ASSISTANT, text, self.name, metadata, parts, parsed, usage, run.id)
         answer.__dict__["request"] = request  # for confidence protocols
         return answer
 

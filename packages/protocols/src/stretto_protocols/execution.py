@@ -217,7 +217,7 @@ class _Execution:
             seq, now = seq + 1, time()
             entry = Entry(seq, "done", question.address, "question", question.kind, question.path)
             entry.input, entry.started, entry.ended = describe(question), now, now
-            entry.value, entry.optional = scrub(describe(value)) if self.run.durable else value, True
+            entry.value = scrub(describe(value)) if self.run.durable else value
             entries.append(entry)
         return entries
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from stretto_protocols.codec import dumps
@@ -15,8 +16,20 @@ def was_replayed(error: BaseException) -> bool:
     return _MARK in vars(error)
 
 
-def mark_replayed(error: BaseException) -> BaseException:
-    vars(error)[_MARK] = True
+def replay_of(error: Exception) -> Exception:
+    """A marked copy of a failure that was kept in memory. The original may be raised again for real."""
+    try:
+        return _bare(type(error), error.args, vars(error))
+    except TypeError:
+        return error
+
+
+def _bare(kind: type[Exception], args: Sequence[Any], attributes: dict[str, Any]) -> Exception:
+    """A marked instance, made without running the class's constructor."""
+    builtin = next(parent for parent in kind.__mro__ if parent.__module__ == "builtins")
+    error: Exception = builtin.__new__(kind)  # type: ignore[call-overload]
+    error.args = tuple(args)
+    vars(error).update(attributes, **{_MARK: True})
     return error
 
 
@@ -52,14 +65,9 @@ def decode_failure(data: dict[str, Any]) -> Exception:
             continue
         try:
             namespace = {"__str__": lambda self: data["message"], "__module__": base.__module__, _MARK: True}
-            stand_in = type(base.__name__, (base,), namespace)
-            builtin = next(parent for parent in base.__mro__ if parent.__module__ == "builtins")
-            error: Exception = builtin.__new__(stand_in)  # type: ignore[call-overload]
+            return _bare(type(base.__name__, (base,), namespace), data["args"], data["attributes"])
         except TypeError:  # a final class, or one that cannot exist without its own arguments
             continue
-        error.args = tuple(data["args"])
-        vars(error).update(data["attributes"])
-        return error
     return Exception(data["message"])
 
 

@@ -53,7 +53,7 @@ class Run:
     closed = completed = False
     stopped_by: BaseException | None = None
     max_steps = 1_000_000
-    max_depth = 200
+    max_depth = 100
     serial = 0
 
     def __init__(self, run_id: str, sink: Sink | None) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stretto_protocols.codec import describe, dumps, loads
 from stretto_protocols.errors import ConfigError, Halt
-from stretto_protocols.failures import decode_failure, encode_failure, mark_replayed
+from stretto_protocols.failures import decode_failure, encode_failure, replay_of
 from stretto_protocols.history import History, note_effect
 from stretto_protocols.records import Entry, EntryStatus, Lease
 from stretto_protocols.replay import Replay, settle
@@ -69,9 +69,7 @@ class Tape:
         if step.hooks.buses and step.kind != "attempt":
             step.emit("step_replayed", {"kind": step.kind, "name": step.name, "status": entry.status})
         if entry.status == "failed":
-            step.error = mark_replayed(
-                decode_failure(loads(entry.value)) if self.run.durable else entry.value
-            )
+            step.error = decode_failure(loads(entry.value)) if self.run.durable else replay_of(entry.value)
             raise step.error
         step.value = step.codec.decode(loads(entry.value)) if self.run.durable else entry.value
         self.finished[step.address] = step
