@@ -129,13 +129,11 @@ class ReAct(Pattern):
         return {**super()._parts(), **self._toolbox.parts()}
 
     def call_range(self) -> CallRange:
-        turn = calls_of(self.agent)
-        if isinstance(self.agent, Agent):  # its turns with tools are the steps
-            turn = CallRange(1, 1)
+        if isinstance(self.agent, Agent):  # each of its turns is a step
             retries = 0 if self.agent.output_type in (None, str) else self.agent.output_retries
-            steps = turn.repeated(1, self.max_steps + retries)
+            steps = CallRange(1, self.max_steps + retries)
         else:
-            steps = turn.repeated(1, self.max_steps)
+            steps = calls_of(self.agent).repeated(1, self.max_steps)
         return steps + (CallRange(0, None) if self._toolbox.members() else CallRange())
 
     def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from stretto_patterns.confidence import ConfidenceProtocol
 from stretto_patterns.context import Context, Result, as_input
@@ -60,19 +60,21 @@ class EvaluatorOptimizer(Refinement):
     async def _execute(self, ctx: Context) -> Result:
         criteria = "\n".join(f"- {criterion}" for criterion in self.criteria)
         scores: list[float] = []
+        metadata: dict[str, Any] = {"scores": scores, "final_score": None, "passed": False}
         request = ctx.input
         for number in range(1, self.max_rounds + 1):
             draft = await ctx.call(self.generator, request)
+            if await self._is_confident(request, draft, metadata):
+                best, metadata["final_score"] = draft, None
+                break
             prompt = self._prompt("evaluate", task=ctx.task, draft=draft.content, criteria=criteria)
             (score, feedback), _ = await read_verdict(ctx, self.evaluator, prompt, Score(), as_input(draft))
             scores.append(score)
             if score == max(scores):
-                best = draft
+                best, metadata["final_score"] = draft, score
             ctx.end_round(number)
             if score >= self.pass_threshold:
+                metadata["passed"] = True
                 break
             request = self._revision(ctx, draft, f"Scored {score} out of 10 on:\n{criteria}\n{feedback}")
-        final = max(scores)
-        return ctx.result(
-            best, rounds=number, scores=scores, final_score=final, passed=final >= self.pass_threshold
-        )
+        return ctx.result(best, rounds=number, **metadata)
