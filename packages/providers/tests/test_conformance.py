@@ -27,7 +27,7 @@ from stretto_protocols import (
     ToolCall,
     ToolResult,
 )
-from stretto_providers import FallbackChain, HealthStatus, Price, ProviderBreaker, check_health, model
+from stretto_providers import Breaker, FallbackChain, HealthStatus, Price, check_health, model
 
 HI = ModelRequest([Message.system("Be brief."), Message.user("Hi")])
 TEXT = "Grüße, 世界 🎻 and\u2028a\nsecond line."
@@ -211,7 +211,7 @@ async def test_a_backup_answers_and_text_is_never_spliced(make, server, backup_s
 
 
 async def test_a_chain_that_was_wholly_down_recovers_and_returns_to_the_primary(make, server, backup_server):
-    breakers = [ProviderBreaker(1, 3600), ProviderBreaker(1, 3600)]
+    breakers = [Breaker(1, 3600), Breaker(1, 3600)]
     chain = FallbackChain([make(), make(backup_server.url, max_retries=0)], breakers)
     server.answer(status=500, times=2).answer("primary")
     backup_server.answer(status=500).answer("backup", times=2)

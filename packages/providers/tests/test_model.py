@@ -19,7 +19,7 @@ from stretto_protocols import (
     ProviderUnavailableError,
     Usage,
 )
-from stretto_providers import Capability, Price, default_model, discover, model
+from stretto_providers import Capability, FallbackChain, Price, default_model, discover, model
 
 HI = ModelRequest([Message.user("Hi")])
 
@@ -273,8 +273,9 @@ async def test_retry_after_holds_back_every_call_of_the_provider(server):
     assert min(arrivals) - started >= 0.2
 
 
-def test_blueprints_find_model_by_its_entry_point():
-    assert entry_points(group="stretto.components")["model"].load() is model
+def test_blueprints_find_their_parts_by_entry_point():
+    components = entry_points(group="stretto.components")
+    assert (components["model"].load(), components["fallback_chain"].load()) == (model, FallbackChain)
 
 
 PROGRAM = """

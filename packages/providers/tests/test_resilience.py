@@ -20,6 +20,7 @@ from stretto_protocols import (
 )
 from stretto_providers import (
     AllProvidersFailedError,
+    Breaker,
     Capability,
     CapabilityNegotiator,
     CostOptimizer,
@@ -27,7 +28,6 @@ from stretto_providers import (
     HealthStatus,
     MockProvider,
     NoProviderError,
-    ProviderBreaker,
     ProviderProtocol,
     ProviderRegistry,
     ProviderRouter,
@@ -83,7 +83,7 @@ async def test_stops_and_bad_requests_are_not_passed_to_the_backup(error):
 
 
 async def test_a_long_input_goes_to_the_backup_and_opens_no_breaker():
-    chain = FallbackChain([mock("a", ContextWindowError("long")), mock("b")], {"a": ProviderBreaker(1)})
+    chain = FallbackChain([mock("a", ContextWindowError("long")), mock("b")], {"a": Breaker(1)})
     assert (await chain("Hi"), chain.breakers[0].state) == ("b", "closed")
 
 
@@ -115,7 +115,7 @@ def test_a_chain_is_checked_when_it_is_built():
     with pytest.raises(ConfigError, match="at least one"):
         FallbackChain([])
     with pytest.raises(ConfigError, match="Did you mean 'primary'"):
-        FallbackChain([mock("primary")], {"primry": ProviderBreaker()})
+        FallbackChain([mock("primary")], {"primry": Breaker()})
 
 
 async def crash_and_resume(first_llm, second_llm):
@@ -131,8 +131,8 @@ async def crash_and_resume(first_llm, second_llm):
 
 
 async def test_a_resume_replays_the_chains_choices_and_moves_no_breaker():
-    before = FallbackChain([mock("a", DOWN), mock("b")], {"a": ProviderBreaker(1)})
-    after = FallbackChain([mock("a"), mock("b")], {"a": ProviderBreaker(1)})
+    before = FallbackChain([mock("a", DOWN), mock("b")], {"a": Breaker(1)})
+    after = FallbackChain([mock("a"), mock("b")], {"a": Breaker(1)})
     after.breakers[1].failures = 2
     assert await crash_and_resume(before, after) == "b"
     assert [provider.call_count for provider in after.providers] == [0, 0]
@@ -188,7 +188,7 @@ async def test_latency_first_measures_and_measures_again():
 
 async def test_a_router_learns_that_a_provider_is_down_and_that_it_is_back():
     registry = registry_of(mock("a", DOWN, DOWN, DOWN, "a", "a"), mock("b"))
-    chain = FallbackChain([ProviderRouter(registry), mock("spare")], [ProviderBreaker(9), ProviderBreaker()])
+    chain = FallbackChain([ProviderRouter(registry), mock("spare")], [Breaker(9), Breaker()])
     assert [await chain("Hi") for _ in range(4)] == ["spare", "spare", "spare", "b"]
     assert [info.health for info in registry.list_providers()] == ["unhealthy", "healthy"]
     registry.entries["a"].breaker.trip(0)
@@ -288,7 +288,7 @@ async def test_a_flaky_primary_and_a_healthy_backup_give_the_right_text_and_bill
     await asyncio.gather(primary.warm_up(), backup.warm_up())
     # A breaker that stays closed makes every planned fault happen.
     agent, slots = (
-        Agent("a", FallbackChain([primary, backup], [ProviderBreaker(calls)] * 2)),
+        Agent("a", FallbackChain([primary, backup], [Breaker(calls)] * 2)),
         asyncio.Semaphore(40),
     )
 

@@ -1,8 +1,8 @@
 """OpenAI, Anthropic and LiteLLM models with real usage, prices and fallback."""
 
-from stretto_protocols import Capability, Price
+from stretto_protocols import Breaker, Capability, Price
 from stretto_providers.fallback import AllProvidersFailedError, FallbackAttempt, FallbackChain, FallbackResult
-from stretto_providers.health import HealthReport, HealthStatus, ProviderBreaker, check_health
+from stretto_providers.health import HealthReport, HealthStatus, check_health
 from stretto_providers.litellm_provider import LiteLLMProvider
 from stretto_providers.mock import MockProvider
 from stretto_providers.names import DefaultModel, default_model, discover, model
@@ -23,6 +23,7 @@ from stretto_providers.wrappers import ProviderProtocol, TracedProvider
 __all__ = [
     "AllProvidersFailedError",
     "AnthropicProvider",
+    "Breaker",
     "Capability",
     "CapabilityNegotiator",
     "CostOptimizer",
@@ -39,7 +40,6 @@ __all__ = [
     "NoProviderError",
     "OpenAIProvider",
     "Price",
-    "ProviderBreaker",
     "ProviderCapabilities",
     "ProviderCostEstimate",
     "ProviderInfo",

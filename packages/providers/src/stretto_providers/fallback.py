@@ -6,10 +6,10 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from stretto_protocols import (
     BadRequestError,
+    Breaker,
     ConfigError,
     ContextWindowError,
     Halt,
@@ -27,18 +27,10 @@ from stretto_protocols import (
     scrub,
     was_replayed,
 )
-from stretto_providers.health import ProviderBreaker
 from stretto_providers.remote import fail_fast
 from stretto_providers.wrappers import Group, as_request, decide, name_of
 
 logger = logging.getLogger("stretto")
-
-
-class BreakerSettings(Protocol):
-    @property
-    def failure_threshold(self) -> int: ...
-    @property
-    def reset_timeout_seconds(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ class FallbackChain(Group):
     def __init__(
         self,
         providers: Sequence[Provider | LLMCallable],
-        circuit_breakers: Mapping[str, BreakerSettings] | Sequence[BreakerSettings] | None = None,
+        circuit_breakers: Mapping[str, Breaker] | Sequence[Breaker] | None = None,
         *,
         fallback_on: Callable[[Exception], bool] = another_may_answer,
     ) -> None:
@@ -166,20 +158,12 @@ class FallbackChain(Group):
         return failure
 
 
-def _breakers_for(
-    names: list[str], given: Mapping[str, BreakerSettings] | Sequence[BreakerSettings]
-) -> list[ProviderBreaker]:
+def _breakers_for(names: list[str], given: Mapping[str, Breaker] | Sequence[Breaker]) -> list[Breaker]:
     if not isinstance(given, Mapping):
         if len(given) != len(names):
             raise ConfigError(f"Give one circuit breaker for each of the {len(names)} providers.")
-        return [_breaker(settings) for settings in given]
+        return list(given)
     for name in given:
         if name not in names:
             raise ConfigError(f"The chain has no provider '{name}'. {did_you_mean(name, names)}")
-    return [_breaker(given[name]) if name in given else ProviderBreaker() for name in names]
-
-
-def _breaker(settings: BreakerSettings) -> ProviderBreaker:
-    if isinstance(settings, ProviderBreaker):
-        return settings
-    return ProviderBreaker(settings.failure_threshold, settings.reset_timeout_seconds)
+    return [given[name] if name in given else Breaker() for name in names]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from stretto_protocols import (
+    Breaker,
     Capability,
     ConfigError,
     LLMCallable,
@@ -17,7 +18,7 @@ from stretto_protocols import (
     as_provider,
     did_you_mean,
 )
-from stretto_providers.health import HealthReport, HealthStatus, ProviderBreaker, check_health
+from stretto_providers.health import HealthReport, HealthStatus, check_health
 from stretto_providers.names import discover
 from stretto_providers.options import ModelOptions
 
@@ -65,7 +66,7 @@ class Entry:
         others = (*getattr(self.provider, "models", ()), *models)
         #: The provider's own model comes first.
         self.models = {own: self.provider} | {model: self.provider.with_model(model) for model in others}
-        self.breaker = ProviderBreaker()
+        self.breaker = Breaker()
         self.latency: float | None = None
         self.detail = ""
         self._health: HealthStatus | None = None
