@@ -80,9 +80,8 @@ class CostBudget(BaseBudget):
         )
 
     def _show(self, amount: float) -> str:
-        return (
-            f"${amount:,.2f}" if amount == round(amount, 2) or amount >= 1 else f"${amount:.6f}".rstrip("0")
-        )
+        dollars, cents = f"{amount:,.6f}".split(".")
+        return f"${dollars}.{cents.rstrip('0'):0<2}"
 
     def __repr__(self) -> str:
         return f"CostBudget(usd={self.usd}, per_agent_usd={self.per_agent_usd}, daily_usd={self.daily_usd})"
