@@ -1,7 +1,8 @@
 """Graphs of nodes over a typed state."""
 
-from stretto_patterns.graph.commands import END, START, Command, MessagesState, Overwrite, RejectedError, Send
+from stretto_patterns.graph.commands import END, START, Command, MessagesState, Overwrite, Send
 from stretto_patterns.graph.graph import Graph
+from stretto_patterns.graph.interrupts import NodeRejectedError
 from stretto_patterns.graph.snapshots import Snapshot
 
 __all__ = [
@@ -10,8 +11,8 @@ __all__ = [
     "Command",
     "Graph",
     "MessagesState",
+    "NodeRejectedError",
     "Overwrite",
-    "RejectedError",
     "Send",
     "Snapshot",
 ]

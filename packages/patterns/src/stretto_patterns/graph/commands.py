@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Final, Generic, TypedDict, TypeVar
 
-from stretto_protocols import Halt, Message
+from stretto_protocols import Message
 
 START: Final = "__start__"
 END: Final = "__end__"
@@ -47,19 +47,3 @@ class Writes:
     """Several writes to one key, in order, as a subgraph makes them."""
 
     values: list[Any]
-
-
-class RejectedError(Halt):
-    """A person rejected the run at an interrupt. `state` is the state at that point."""
-
-    code = "rejected"
-
-    def __init__(self, message: str, node: str = "", reason: str = "") -> None:
-        super().__init__(message)
-        self.node, self.reason = node, reason
-        self._state: Any = None
-
-    @property
-    def state(self) -> Any:
-        # Not a plain attribute, which the journal would store with the failure.
-        return getattr(self, "_state", None)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Any
 
-from stretto_patterns.graph.commands import Overwrite, RejectedError
+from stretto_patterns.advanced import RejectedError
+from stretto_patterns.graph.commands import Overwrite
 from stretto_patterns.graph.copies import own
 from stretto_patterns.graph.guards import guard_data
 from stretto_protocols import GuardrailError, ask, describe
@@ -13,6 +14,19 @@ from stretto_protocols import GuardrailError, ask, describe
 if TYPE_CHECKING:
     from stretto_patterns.graph.state import Values
     from stretto_patterns.graph.walk import Walk
+
+
+class NodeRejectedError(RejectedError):
+    """A person rejected the run at an interrupt of `node`. Their reason is in `feedback`."""
+
+    node = ""
+    # Private, since the journal stores a failure's public attributes.
+    _state: Any = None
+
+    @property
+    def state(self) -> Any:
+        """The state at the interrupt."""
+        return self._state
 
 
 async def interrupt(walk: Walk, phase: str, node: str, _: None) -> Values:
@@ -27,10 +41,9 @@ async def interrupt(walk: Walk, phase: str, node: str, _: None) -> Values:
         )
         if decision["decision"] != "approve":
             reason = str(decision.get("reason") or "")
-            error = RejectedError(
-                f"A person stopped the run {phase} '{node}'. {reason}".strip(), node, reason
-            )
-            error._state = walk.view(own(walk.values))
+            message = f"A person stopped the run {phase} '{node}'. {reason}".strip()
+            error = NodeRejectedError(message, feedback=reason)
+            error.node, error._state = node, walk.view(own(walk.values))
             raise error
         edits = decision.get("arguments") or {}
         try:
