@@ -179,7 +179,7 @@ class _Execution:
             run.troubled = bool(entries)
         if record.edit:
             model = options.fork.model if options.fork else options.model
-            run.root.hooks = Hooks(interceptors=(EditedCalls(record.edit, model),))
+            run.root.hooks = run.root.hooks.around(Hooks(interceptors=(EditedCalls(record.edit, model),)))
         return None
 
     def _new_record(self) -> RunRecord:

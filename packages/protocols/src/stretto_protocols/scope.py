@@ -55,6 +55,8 @@ class Run:
     max_steps = 1_000_000
     max_depth = 100
     serial = 0
+    #: What `intercept_all` has put around every run of this process.
+    ambient = NO_HOOKS
 
     def __init__(self, run_id: str, sink: Sink | None) -> None:
         self.id = run_id
@@ -72,7 +74,7 @@ class Run:
         #: Tasks that the user's code made, while they are inside a scope.
         self.spawned: dict[asyncio.Task[Any], Scope] = {}
         self.root = root = Scope("run", "")
-        root.run, root.hooks, root.sink, root.depth = self, NO_HOOKS, sink, 0
+        root.run, root.hooks, root.sink, root.depth = self, Run.ambient, sink, 0
         root.task, root._address = current_task(self.loop), "r"
 
     def stop(self, reason: BaseException) -> None:

@@ -6,14 +6,15 @@ import asyncio
 import contextvars
 import inspect
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from stretto_protocols.codec import PLAIN, Codec, canonical, codec_for, digest, return_type
 from stretto_protocols.errors import ConfigError, LimitExceededError, StepTimeoutError
-from stretto_protocols.hooks import NO_HOOKS
-from stretto_protocols.scope import Scope, current, current_scope
+from stretto_protocols.hooks import NO_HOOKS, Hooks, Interceptor
+from stretto_protocols.scope import Run, Scope, current, current_scope
 from stretto_protocols.tape import tape_of
 
 if TYPE_CHECKING:
@@ -68,7 +69,10 @@ class Step(Scope, Generic[T]):
     async def execute(self) -> T:
         parent = current.get()
         if parent is None or parent.run.completed:
-            return await self.perform()
+            proceed = self.perform
+            for interceptor in reversed(Run.ambient.interceptors):
+                proceed = partial(interceptor.intercept, self, proceed)
+            return await proceed()
         run = parent.run
         self.key = self.identify(run.durable)
         with self:
@@ -211,6 +215,20 @@ async def with_timeout(
         raise error from None
     finally:
         timer.cancel()
+
+
+@contextmanager
+def intercept_all(interceptor: Interceptor) -> Iterator[None]:
+    """For tests: wrap the steps of each run that starts meanwhile, in any thread.
+
+    It also gets the model calls made outside a run, whose step has no `parent` and no `run`.
+    """
+    before = Run.ambient
+    Run.ambient = before.around(Hooks(interceptors=(interceptor,)))
+    try:
+        yield
+    finally:
+        Run.ambient = before
 
 
 def idempotency_key() -> str:
