@@ -162,7 +162,10 @@ def test_a_gated_tool_three_patterns_deep_is_answered_from_a_new_process(tmp_pat
         inner = Supervisor(lambda task: "billing", {"billing": Agent("billing", llm, tools=[refund])})
         flow = Pipeline([FanOutFanIn([inner, str.upper])]).set_journal(Journal("runs.db"))
         try:
-            flow.resume_sync("r", {sys.argv[1]: sys.argv[2] == "True"}) if sys.argv[1:] else flow.run_sync("go", run_id="r")
+            if sys.argv[1:]:
+                flow.resume_sync("r", {sys.argv[1]: sys.argv[2] == "True"})
+            else:
+                flow.run_sync("go", run_id="r")
         except RunPaused as pause:
             print(pause.pending[0].id)
     """
@@ -173,6 +176,14 @@ def test_a_gated_tool_three_patterns_deep_is_answered_from_a_new_process(tmp_pat
         )
 
     assert launch(launch().strip(), answer) == paid
+
+
+async def test_an_agent_that_serves_as_a_tool_can_wait(anywhere, refund):
+    inner = clerk([tool(refund, approval=True)], "A")
+    outer = say("outer", ToolCall("clerk", {"task": "go"}), "done", tools=[inner]).set_journal(anywhere)
+    (question,) = await pause(outer.run("go", run_id="r"))
+    reply = await outer.resume("r", {question.id: True})
+    assert (reply.content, reply.usage.calls, refund.paid) == ("done", 4, [("A", 5)])
 
 
 def test_a_run_without_a_journal_resumes_in_another_event_loop(refund):
@@ -469,10 +480,10 @@ async def test_a_cancel_during_a_tool_leaves_a_valid_history(anywhere):
     began = asyncio.Event()
 
     async def refund(order: str) -> str:
-        if began.is_set():
-            return "paid"
-        began.set()
-        await asyncio.sleep(60)
+        if not began.is_set():
+            began.set()
+            await asyncio.sleep(60)
+        return "paid"
 
     agent = clerk([refund], "A").set_journal(anywhere)
     await cancel_when(began, agent.run("first", thread="t"))

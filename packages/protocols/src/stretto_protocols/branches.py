@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from inspect import CORO_CREATED, getcoroutinestate, iscoroutine
 from typing import Any, TypeVar
 
 from stretto_protocols.errors import ConfigError, Halt
@@ -23,14 +24,20 @@ async def parallel(branches: Iterable[Work[T]], limit: int = DEFAULT_CONCURRENCY
     When one fails the others are cancelled and awaited, and its error is raised as it is.
     """
     works = list(branches)
-    if limit < 1:
-        raise ConfigError(f"The concurrency limit must be at least 1, not {limit}.")
-    if len(works) < 2:
-        return [await (work() if callable(work) else work) for work in works]
-    if current_scope() is None:
-        return await _Group(None, works, limit).join()
-    with Scope("group", "parallel") as scope:
-        return await _Group(scope, works, limit).join()
+    try:
+        if limit < 1:
+            raise ConfigError(f"The concurrency limit must be at least 1, not {limit}.")
+        if len(works) < 2:
+            return [await (work() if callable(work) else work) for work in works]
+        if current_scope() is None:
+            return await _Group(None, works, limit).join()
+        with Scope("group", "parallel") as scope:
+            return await _Group(scope, works, limit).join()
+    except BaseException:
+        for work in works:
+            if iscoroutine(work) and getcoroutinestate(work) == CORO_CREATED:
+                work.close()  # or Python warns that it was never awaited
+        raise
 
 
 class _Group:
@@ -103,9 +110,6 @@ class _Group:
         if self.scope:
             for branch in self.running:  # cancelled before their first line
                 branch.close(asyncio.CancelledError())
-        for work in self.works:
-            if isinstance(work, Coroutine):
-                work.close()
 
 
 class Branch(Scope):

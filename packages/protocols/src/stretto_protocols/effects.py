@@ -22,12 +22,13 @@ async def begin_effect(step: Step[Any], arguments: dict[str, Any], idempotent: b
             run.effects.append(step)
         return None
     tape = tape_of(run)
-    await tape.replay.go_live(step)
+    await tape.replay.go_live(step, or_until_needed=True)
     if idempotent:
         return None
     decision = await _ask_if_doubtful(tape, step, arguments)
     if decision and decision["decision"] != "approve":
         return decision
+    await tape.replay.go_live(step)
     step.effect = arguments
     tape.add_intent(step)
     await tape.flush()
@@ -48,8 +49,8 @@ async def _ask_if_doubtful(tape: Tape, step: Step[Any], arguments: dict[str, Any
             "earlier_arguments": loads(earlier.intent.input or "{}"),
             "earlier_result": loads(result) if result and tape.run.durable else result,
         }
-        ran = "ran" if result else "may have run"
-        prompt = f"{step.name}({earlier.intent.input}) already {ran} in an earlier attempt. Run {call} too?"
+        ran = "already ran" if result else "may have run"
+        prompt = f"{step.name}({earlier.intent.input}) {ran} in an earlier attempt. Run {call} too?"
     else:
         return None
     decision: dict[str, Any] = await ask(prompt, data, kind=kind, tool=step.name, arguments=arguments)
@@ -71,15 +72,18 @@ def _repeated(tape: Tape, step: Step[Any], arguments: dict[str, Any]) -> Effect 
         if scope.replaces and scope.parent
     ]
     speaker = step.speaker().address + "/"
+    # The other calls of the same turn are about to be reused; they are not what this one repeats.
+    turn = step.parent.parent if step.parent and step.parent.kind == "branch" else None
     for address, effect in tape.effects.items():
         if effect.intent.name != step.name:
             continue
+        redoes_turn = step.again and address.startswith(speaker)
+        if redoes_turn and turn and address.startswith(turn.address + "/"):
+            redoes_turn = False
         if any(address.startswith(job) and not address.startswith(this_try) for job, this_try in redone):
             return effect
         if _is_stranded(tape, address, effect) and (
-            effect.intent.status == "inherited"
-            or (step.again and address.startswith(speaker))
-            or loads(effect.intent.input or "{}") == same
+            effect.intent.status == "inherited" or redoes_turn or loads(effect.intent.input or "{}") == same
         ):
             return effect
     return None

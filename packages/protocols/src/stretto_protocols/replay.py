@@ -42,6 +42,7 @@ class Replay:
         self._passed: set[int] = set()
         self._turns: dict[int, Scope] = {}
         self._new: dict[Scope, None] = {}
+        self._holding: dict[str, Scope] = {}
         self._questions: dict[Scope, Question] = {}
         self._futures: dict[Scope, asyncio.Future[None]] = {}
         self._changed = asyncio.Event()
@@ -75,14 +76,22 @@ class Replay:
             self._turns.pop(entry.seq, None)
         return entry
 
-    async def go_live(self, scope: Scope) -> None:
-        """Wait until the record is used up, and until the scope's branches have their slots back."""
+    async def go_live(self, scope: Scope, *, or_until_needed: bool = False) -> None:
+        """Wait until the record is used up, and until the scope's branches have their slots back.
+
+        With `or_until_needed`, go on sooner if the next recorded step is one inside this scope.
+        """
         if self._order or self._owed:
             self._new[scope] = None
+            if or_until_needed:
+                self._holding[scope.address] = scope
             try:
                 await self._park(scope)
             finally:
                 self._new.pop(scope, None)
+                self._holding.pop(scope.address, None)
+            if self._order:
+                return
         if self._watcher:
             for above in reversed(list(scope.lineage())):
                 if isinstance(above, Branch):
@@ -146,6 +155,9 @@ class Replay:
         if order and order[0].seq in self._turns:
             self._wake(self._turns.pop(order.popleft().seq))
             return True
+        if order and (holder := self._holder_of(order[0])):
+            self._wake(self._holding.pop(holder))
+            return True
         if self._new and not order and not self._owed:
             ready, self._new = self._new, {}
             for scope in ready:
@@ -153,10 +165,15 @@ class Replay:
             return True
         return False
 
+    def _holder_of(self, entry: Entry) -> str | None:
+        return next((above for above in ancestors(entry.address) if above in self._holding), None)
+
     def _unstick(self) -> None:
         """Nothing can advance: pass over what nobody asks for, or else end the execution."""
         if self._order:
-            while self._order and self._order[0].seq not in self._turns:
+            while (
+                self._order and self._order[0].seq not in self._turns and not self._holder_of(self._order[0])
+            ):
                 entry = self._order.popleft()
                 if entry.seq not in self._passed:
                     self._queues[entry.address].remove(entry)
