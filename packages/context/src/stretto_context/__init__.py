@@ -1,0 +1,1 @@
+"""What agents know: a ledger of context, and long-term memory."""
