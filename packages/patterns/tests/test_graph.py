@@ -245,8 +245,8 @@ MUTATIONS = [
     lambda s: [row.clear() for row in s["data"]["rows"]],
     lambda s: s["data"]["rows"][-2:][0].clear(),
     lambda s: s["data"]["rows"].pop().clear(),
-    lambda s: ([] + s["data"]["rows"])[0].clear(),  # noqa: RUF005
-    lambda s: (s["data"]["rows"] + [])[0].clear(),  # noqa: RUF005
+    lambda s: ([] + s["data"]["rows"])[0].clear(),
+    lambda s: (s["data"]["rows"] + [])[0].clear(),
     lambda s: sorted(s["data"]["rows"], key=len)[0].clear(),
     lambda s: [*s["data"]["rows"]][0].clear(),  # noqa: RUF015
     lambda s: next(reversed(s["data"]["rows"])).clear(),
@@ -435,7 +435,28 @@ def test_mermaid_shows_the_shape_and_keeps_names_as_text():
 async def test_streaming_reports_each_node_and_ends_with_the_state():
     chunks = [chunk async for chunk in wired("^ a", "a b", "b $").stream({})]
     assert [chunk.metadata for chunk in chunks[:-1]] == [
-        {"node": "a", "step": 1, "update": {"log": ["a"]}},
-        {"node": "b", "step": 2, "update": {"log": ["b"]}},
+        {"node": "a", "path": "graph", "step": 1, "update": {"log": ["a"]}},
+        {"node": "b", "path": "graph", "step": 2, "update": {"log": ["b"]}},
     ]
     assert chunks[-1].result == {"log": ["a", "b"], "total": 0}
+
+
+async def test_a_retried_subgraph_starts_from_the_same_state():
+    failures = [OSError()]
+
+    async def flaky(state):
+        if failures:
+            raise failures.pop()
+        return {"data": list(state["log"])}
+
+    graph = Graph(State).add_node("inner", wired("^ x", "x y", "y $", y=flaky), retries=1, retry_delay=0)
+    final = await graph.add_edge(START, "inner").add_edge("inner", END).invoke({"log": ["in"]})
+    assert final["log"] == final["data"] == ["in", "x"]
+
+
+async def test_a_graph_can_hold_itself():
+    graph = Graph(State).add_node("down", lambda state: {"count": state["count"] - 1, "total": 1})
+    graph.add_node("again", graph).add_edge(START, "down").add_edge("again", END)
+    graph.add_conditional_edge("down", lambda state: "again" if state["count"] else END)
+    assert (await graph.invoke({"count": 3}))["total"] == 3
+    assert 'subgraph n3["again"]' in graph.to_mermaid()

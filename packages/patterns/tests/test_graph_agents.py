@@ -1,6 +1,7 @@
 """Agents, tools and patterns in graphs, and graphs in patterns."""
 
 import operator
+from types import SimpleNamespace
 from typing import Annotated, TypedDict
 
 import pytest
@@ -218,3 +219,32 @@ async def test_on_a_real_model(live_url, live_model_name):
     result = await in_line(graph).run("What is the capital of France?")
     assert result.output
     assert (result.usage.calls, [message.name for message in result.messages]) == (2, ["first", "second"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "last"),
+    [
+        (list, Message.assistant("two", "bot")),
+        (list[str], "two"),
+        (list[dict], {"role": "assistant", "content": "two", "name": "bot"}),
+    ],
+)
+async def test_a_conversation_keeps_the_form_it_is_declared_in(journal, kind, last):
+    class Loose(TypedDict):
+        messages: Annotated[kind, operator.add]
+
+    llm = MockLLM(["one", "two"])
+    graph = in_line(Graph(Loose).add_node(Agent("bot", llm))).set_journal(journal)
+    assert (await graph.run("a", thread="t")).output == "one"
+    assert (await graph.invoke({"messages": ["b"]}, thread="t"))["messages"][-1] == last
+    assert texts(llm.call_log[-1]) == ["a", "one", "b"]
+
+
+async def test_a_compressor_shortens_what_the_next_agent_reads_but_not_the_state():
+    head = SimpleNamespace(compress=lambda text: SimpleNamespace(compressed=text[:20]))
+    long = " ".join(f"Sentence number {n} is about subject {n * 7}." for n in range(60))
+    reader = Agent("reader", MockLLM(["ok"]))
+    graph = Graph(Essay).add_node(Agent("w", MockLLM([long])), input="topic", output="draft")
+    graph.add_node(reader, input="draft", output="notes").set_compressor(head)
+    assert (await in_line(graph).invoke({"topic": "tea"}))["draft"] == long
+    assert texts(reader.llm.call_log[0]) == [long[:20]]

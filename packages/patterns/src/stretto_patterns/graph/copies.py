@@ -23,6 +23,8 @@ def own(value: Any) -> Any:
         return value
     if kind is dict or kind is _LazyDict:
         return {key: item if type(item) in IMMUTABLE else own(item) for key, item in dict.items(value)}
+    if kind is list and all_immutable(map(type, value)):
+        return value.copy()
     if kind is list or kind is _LazyList:
         return [item if type(item) in IMMUTABLE else own(item) for item in list.__iter__(value)]
     if kind is Overwrite:
@@ -39,11 +41,12 @@ def lend(value: Any) -> Any:
     """As good as a deep copy, but the items of a list or dict are copied when they are first read."""
     kind = type(value)
     if kind is dict:
-        return (
-            value.copy()
-            if len(value) <= _SHORT and all_immutable(map(type, value.values()))
-            else _lazy(value)
-        )
+        if len(value) > _SHORT:
+            return _lazy(value)
+        for item in value.values():
+            if type(item) not in IMMUTABLE:
+                return _lazy(value)
+        return value.copy()
     if kind is _LazyDict:
         return _lazy(dict.items(value))
     if (kind is list or kind is _LazyList) and len(value) > _SHORT:
@@ -76,7 +79,8 @@ class _LazyDict(dict[Any, Any]):
     def __getitem__(self, key: Any) -> Any:
         value = dict.__getitem__(self, key)
         if type(value) not in IMMUTABLE and self._copied is not None and key not in self._copied:
-            self[key] = value = lend(value)
+            self._copied.add(key)
+            dict.__setitem__(self, key, value := lend(value))
         return value
 
     def __setitem__(self, key: Any, value: Any) -> None:

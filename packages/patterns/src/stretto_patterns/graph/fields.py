@@ -37,6 +37,7 @@ class Field:
         self.empty = _EMPTY.get(get_origin(self.core) or self.core)
         self.is_list = self.empty is list
         self.item = next(iter(get_args(self.core)), Any) if self.is_list else Any
+        self.is_conversation = self.item is Message or (key == "messages" and self.is_list)
         #: Whether the reducer joins lists, which can be done in place.
         self.appends = self.is_list and self.reducer in _JOINS
 

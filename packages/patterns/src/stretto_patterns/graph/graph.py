@@ -12,7 +12,7 @@ from stretto_patterns.graph.commands import MessagesState
 from stretto_patterns.graph.copies import own
 from stretto_patterns.graph.fields import as_message
 from stretto_patterns.graph.guards import guard_data
-from stretto_patterns.graph.ports import as_text, is_conversation, write_one
+from stretto_patterns.graph.ports import as_item, as_text, write_one
 from stretto_patterns.graph.snapshots import Snapshot, read_snapshots
 from stretto_patterns.graph.state import Values
 from stretto_patterns.graph.structure import Structure
@@ -161,8 +161,10 @@ class Graph(Structure, Generic[S]):
         if isinstance(ctx, _Invocation):
             return self._schema.admit(ctx.values) if ctx.inside and self._schema.is_model else ctx.values
         task = self._schema.field(self.input or "", "The graph's input")
-        if is_conversation(task):
-            return self._schema.admit({task.key: as_messages(ctx.input)})
+        if task.is_conversation:
+            return self._schema.admit(
+                {task.key: [as_item(task, message) for message in as_messages(ctx.input)]}
+            )
         return self._schema.admit(
             {task.key: write_one(task, Message(Role.USER, ctx.task, parsed=ctx.parsed), {})}
         )
@@ -194,7 +196,7 @@ class Graph(Structure, Generic[S]):
         if self.output is None or not any(self.output in update for update in reversed(walk.updates)):
             return None
         answer = walk.values[self.output]
-        if is_conversation(self._schema.fields[self.output]):
+        if self._schema.fields[self.output].is_conversation:
             return as_message(answer[-1]) if answer else None
         return answer
 

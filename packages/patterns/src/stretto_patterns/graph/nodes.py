@@ -53,7 +53,7 @@ class Node:
             raise ConfigError(
                 f"For '{self.name}', retries and retry_delay must be at least 0, and timeout above 0."
             )
-        bare = self.kind == "function" and not (self.input or self.output or self.timeout)
+        bare = self.kind == "function" and not (self.input or self.output or self.timeout or self.retries)
         object.__setattr__(self, "bare", bare and is_async(self.action))
 
     async def retrying(self, work: Callable[[], Awaitable[T]]) -> T:

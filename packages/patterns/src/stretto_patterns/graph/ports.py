@@ -11,10 +11,6 @@ from stretto_patterns.inputs import Input
 from stretto_protocols import ConfigError, Message, Role, describe
 
 
-def is_conversation(field: Field) -> bool:
-    return field.item is Message or (field.key == "messages" and field.is_list and field.item is Any)
-
-
 def read_key(state: Any, key: str, node: str) -> Any:
     try:
         return state[key] if isinstance(state, Mapping) else getattr(state, key)
@@ -71,11 +67,18 @@ def as_value(reply: Message, kind: Any) -> Any:
     return reply.content if reply.parsed is None or kind is str else reply.parsed
 
 
+def as_item(field: Field, message: Message) -> Any:
+    """A message in the form that a conversation is declared to hold."""
+    if field.item is Message:
+        return as_value(message, Message)
+    return message.content if field.item in (str, Any) else message.to_dict()
+
+
 def write_one(field: Field, result: Any, state: Mapping[str, Any]) -> Any:
     """What to write so that a key gets one result: a list gains it as an item."""
     if isinstance(result, Message):
-        if is_conversation(field):
-            added = [as_value(result, Message)]
+        if field.is_conversation:
+            added = [as_item(field, result)]
             return added if field.reducer else [*(state.get(field.key) or ()), *added]
         result = as_value(result, field.item if field.is_list else field.core)
     return [result] if field.is_list and not isinstance(result, list) else result

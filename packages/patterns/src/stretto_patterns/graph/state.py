@@ -12,7 +12,7 @@ from typing_extensions import is_typeddict
 from stretto_patterns.graph.commands import Command, Overwrite, Writes
 from stretto_patterns.graph.copies import IMMUTABLE, lend, own
 from stretto_patterns.graph.fields import Field, as_message
-from stretto_protocols import Codec, ConfigError, Message, did_you_mean
+from stretto_protocols import Codec, ConfigError, Message, canonical, did_you_mean
 
 Values = dict[str, Any]
 #: What a node's step records: its update, inside a `Command` if it hands off.
@@ -39,7 +39,7 @@ class StateSchema:
         self._reduced = {field.key: field for field in fields if field.reducer}
         self._conversations = {field.key for field in fields if field.item is Message}
         #: Keys whose values are taken as they come.
-        self._unchecked = set() if self.is_model else self.fields.keys() - self._conversations
+        self._unchecked: set[str] = set() if self.is_model else self.fields.keys() - self._conversations
         self.codec = Codec(self._encode_delta, self._decode_delta)
 
     def field(self, key: str, user: str) -> Field:
@@ -49,6 +49,14 @@ class StateSchema:
                 f"{did_you_mean(str(key), [*self.fields])}"
             )
         return self.fields[key]
+
+    def hold_messages(self, key: str) -> None:
+        """Take a conversation declared as a bare `list` for a `list[Message]`, since an agent writes it."""
+        field = self.fields[key]
+        if field.is_conversation and field.item is Any:
+            self.fields[key] = field = Field(key, list[Message], [field.reducer] if field.reducer else [])
+            self._conversations.add(key)
+            self._unchecked.discard(key)
 
     def admit(self, given: Any) -> Values:
         """The values of an input, checked and copied. A model's defaults are among them."""
@@ -96,11 +104,17 @@ class StateSchema:
         """A function that shows the values as the user's kind of state, without copying them."""
         if not self.is_model:
             return lambda now: now
-        blank = self.kind.model_construct(**values).__copy__
+        kind, put = self.kind, object.__setattr__
+        blank = kind.model_construct(**values)
+        private, extra = blank.__pydantic_private__, blank.__pydantic_extra__
 
         def view(now: Values) -> Any:
-            model = blank()
-            model.__dict__.update(now)
+            # What model_construct does, in a fraction of its time.
+            model = object.__new__(kind)
+            put(model, "__dict__", now.copy())
+            put(model, "__pydantic_fields_set__", set(now))
+            put(model, "__pydantic_extra__", own(extra))
+            put(model, "__pydantic_private__", own(private))
             return model
 
         return view
@@ -117,16 +131,23 @@ class StateSchema:
 
     def check(self, node: str, update: Any) -> Values:
         """A node's update, checked and copied."""
-        if not isinstance(update, dict | Mapping):
+        if type(update) is dict and self._unchecked.issuperset(update):
+            checked = update.copy()
+            for key, value in update.items():
+                if type(value) not in IMMUTABLE:
+                    checked[key] = own(value)
+            return checked
+        if not isinstance(update, Mapping):
             raise ConfigError(
                 f"The node '{node}' returned {update!r:.80}. Return a dict of the state keys to change, "
                 "a Command, or None."
             )
-        checked: Values = own(update if isinstance(update, dict) else dict(update))
-        if not self._unchecked.issuperset(checked):
-            for key, value in checked.items():
-                checked[key] = self._check(self.field(key, f"The update of '{node}'"), value, node)
-        return checked
+        return {
+            key: self._check(
+                self.fields.get(key) or self.field(key, f"The update of '{node}'"), own(value), node
+            )
+            for key, value in update.items()
+        }
 
     def _check(self, field: Field, value: Any, node: str) -> Any:
         if type(value) is Writes:
@@ -213,6 +234,8 @@ class StateSchema:
             try:
                 data[key] = self.fields[key].codec.encode(value)
                 json.dumps(data[key])
+                if isinstance(value, set | frozenset):  # their order differs between processes
+                    data[key].sort(key=canonical)
             except (TypeError, ValueError, AttributeError) as error:
                 raise ConfigError(
                     f"The state key '{key}' cannot be journaled: {error}. Use JSON data, or declare its "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 
 from stretto_patterns.call_counts import UNKNOWN, CallRange, calls_of
@@ -47,6 +47,7 @@ class Structure(Pattern):
         self._edges: list[Edge | ConditionalEdge] = []
         self._toolboxes: dict[str, Toolbox] = {}
         self._interrupts: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._frames: dict[str, SimpleNamespace] = {}
         self._plan: Plan | None = None
 
     @property
@@ -133,6 +134,8 @@ class Structure(Pattern):
                     f"Say which keys '{name}' reads and writes, with input= and output= in add_node. "
                     "A state with a `messages` key needs neither."
                 )
+            if isinstance(node.output, str):
+                schema.hold_messages(node.output)
         return node
 
     def add_edge(self, source: str | Sequence[str], target: str) -> Self:
@@ -242,10 +245,12 @@ class Structure(Pattern):
     def _draw(self, diagram: Diagram, start: Shape, end: Shape) -> None:
         plan, shapes = self._planned(), {START: start, END: end}
         for name, node in self._nodes.items():
+            label = name if node.over is None else f"{name}, for each of {node.over}"
             if isinstance(node.action, Pattern):
-                shape = diagram.member(node.action)
+                # A frame under the node's name. It is kept, since a diagram tells recursion by identity.
+                frame = SimpleNamespace(name=label, _draw=node.action._draw)
+                shape = diagram.member(self._frames.setdefault(name, frame))
             else:
-                label = name if node.over is None else f"{name}, for each of {node.over}"
                 shape = diagram.node(label, "box" if node.kind == "agent" else "function")
             if ("before", name) in self._interrupts:
                 diagram.edge(pause := diagram.node("person", "decision"), shape)

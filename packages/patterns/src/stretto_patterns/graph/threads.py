@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from stretto_patterns.graph.commands import Overwrite, Writes
 from stretto_patterns.graph.copies import own
 from stretto_patterns.graph.fields import as_message
-from stretto_patterns.graph.ports import is_conversation
+from stretto_patterns.graph.ports import as_item
 from stretto_patterns.graph.state import Values
 from stretto_patterns.graph.walk import Walk
 from stretto_protocols import Message
@@ -20,10 +21,10 @@ _REMEMBERED = "graph_state"
 def _conversation_key(walk: Walk) -> str | None:
     fields = walk.schema.fields
     keys = (key for key in (walk.graph.input, "messages") if key in fields)
-    return next((key for key in keys if key and is_conversation(fields[key])), None)
+    return next((key for key in keys if key and fields[key].is_conversation), None)
 
 
-async def join_thread(walk: Walk, first: Values) -> Sequence[Message] | None:
+async def join_thread(walk: Walk, first: Values) -> list[Any] | None:
     """Put the thread into the first state. Returns its messages, if the state has a place for them."""
     run, key = walk.scope.run, _conversation_key(walk)
     notes = (message.metadata.get(_REMEMBERED, {}).get(walk.graph.name) for message in reversed(run.history))
@@ -36,7 +37,7 @@ async def join_thread(walk: Walk, first: Values) -> Sequence[Message] | None:
     if key is None:
         return None
     # Agents now find the conversation in the state, and must not be given it a second time.
-    history, run.history = run.history, ()
+    history, run.history = [as_item(walk.schema.fields[key], message) for message in run.history], ()
     walk.values[key] = [*history, *(walk.values.get(key) or ())]
     return history
 
@@ -58,17 +59,17 @@ async def _recall(walk: Walk, given: set[str], stored: Values) -> None:
 
 
 def thread_turn(
-    walk: Walk, history: Sequence[Message] | None, said: Sequence[Message], summary: str
+    walk: Walk, history: list[Any] | None, said: Sequence[Message], summary: str
 ) -> list[Message]:
     """What the run adds to its thread: the conversation's new messages, or else those in `said`."""
     key, turn = _conversation_key(walk), list(said)
     if key is not None and history is not None:
-        messages = [as_message(item) for item in walk.values[key]]
-        if messages[: len(history)] == list(history):
-            turn = messages[len(history) :]
+        items = walk.values[key]
+        if items[: len(history)] == history:
+            turn = [as_message(item) for item in items[len(history) :]]
         else:  # a node has rewritten the conversation
-            old = set(history)
-            turn = [message for message in messages if message not in old]
+            old = set(map(as_message, history))
+            turn = [message for message in map(as_message, items) if message not in old]
     if walk.graph.remember:
         kept = {
             name: walk.values[name] for name in walk.graph.remember if name in walk.values and name != key

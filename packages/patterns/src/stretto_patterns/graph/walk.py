@@ -67,12 +67,13 @@ class NodeStep(Step[Delta]):
         return {"name": self.name, "step": self.walk.number}
 
     def finished(self, value: Delta) -> None:
-        self.function = self.given = None  # type: ignore[assignment]
         if self.sink and self.phase == "node":
-            news: dict[str, Any] = {"node": self.name, "step": self.walk.number}
+            news: dict[str, Any] = {"node": self.name, "path": self.path, "step": self.walk.number}
             if not self.hooks.guards:  # guards see text, and could not vouch for it
                 news["update"] = own(update_of(value))
             self.send("node_complete", "", news)
+        # The run's log keeps this step, and must not keep a state with it.
+        self.walk = self.function = self.given = None  # type: ignore[assignment]
 
 
 class Walk:
@@ -107,7 +108,7 @@ class Walk:
                 self.number += 1
                 if self.number > graph.max_steps:
                     raise self._too_long(name)
-                if node.bare and not node.retries:
+                if node.bare:
                     step = NodeStep(self, name, node.action, _STATE)
                     await step.execute()
                 else:
@@ -117,7 +118,8 @@ class Walk:
                     await self._go_on([step])
                     break
                 if (node := plan.sole.get(name)) is None:
-                    self._reset_barriers(name)
+                    if self._arrived:
+                        self._reset_barriers(name)
                     await self._follow(name)
 
     async def _step(self) -> None:
@@ -131,16 +133,16 @@ class Walk:
             raise self._too_long(tasks[0][0])
         names = list(dict.fromkeys(name for name, _ in tasks))
         await self._pause("before", names)
-        # Only agents and patterns have replies to keep in order.
-        contexts = {
-            i: self.ctx.branch() for i, (name, _) in enumerate(tasks) if plan.nodes[name].kind != "function"
-        }
-        branches = [
-            partial(self._run_node, plan.nodes[name], given, contexts.get(i, self.ctx), i, len(tasks))
-            for i, (name, given) in enumerate(tasks)
-        ]
+        contexts, branches, width = [], [], len(tasks)
+        for branch, (name, given) in enumerate(tasks):
+            node = plan.nodes[name]
+            if node.bare:
+                branches.append(partial(self.record, name, node.action, "node", branch, width, given))
+            else:
+                contexts.append(self.ctx.branch())  # keeps agents' replies in order
+                branches.append(partial(self._run_node, node, given, contexts[-1], branch, width))
         steps = await parallel(branches, self.graph.max_concurrency)
-        self.ctx.join(list(contexts.values()))
+        self.ctx.join(contexts)
         self.schema.check_writers((step.name, update_of(step.value)) for step in steps)
         for step in steps:
             self.apply(step)
@@ -149,13 +151,11 @@ class Walk:
 
     async def _run_node(self, node: Node, given: Any, ctx: Context, branch: int, width: int) -> NodeStep:
         if node.kind != "function" or node.over is not None:
-            update = await Worker(self, node, ctx).run(
-                self.lend(self.values) if given is _STATE else lend(given)
-            )
+            borrow = partial(self.lend, self.values) if given is _STATE else partial(lend, given)
+            update = await Worker(self, node, ctx, borrow).run()
             return await self.record(node.name, partial(_give, update), "node", branch, width)
-        function = node.action if node.bare else partial(self._call, node)
-        work = partial(self.record, node.name, function, "node", branch, width, given)
-        return await (node.retrying(work) if node.retries else work())
+        function = partial(self._call, node)
+        return await node.retrying(partial(self.record, node.name, function, "node", branch, width, given))
 
     async def record(
         self,
@@ -275,9 +275,8 @@ class Walk:
             )
 
     def _reset_barriers(self, name: str) -> None:
-        if self._arrived:
-            for edge in self.plan.resets.get(name, ()):
-                self._arrived.pop(edge, None)
+        for edge in self.plan.resets.get(name, ()):
+            self._arrived.pop(edge, None)
 
     async def _follow(self, name: str) -> None:
         plan, due = self.plan, self._due

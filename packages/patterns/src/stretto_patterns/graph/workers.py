@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from stretto_patterns.graph.copies import lend, own
 from stretto_patterns.graph.fields import codec_of
 from stretto_patterns.graph.handoffs import Transfers, transfer_tools
 from stretto_patterns.graph.nodes import Node
-from stretto_patterns.graph.ports import as_task, as_value, is_conversation, read_key, shortened
+from stretto_patterns.graph.ports import as_task, as_value, read_key, shortened
 from stretto_patterns.guarding import apply_guards
 from stretto_patterns.tool_calls import Outcome, ToolStep
 from stretto_protocols import (
@@ -42,20 +42,20 @@ class Worker:
 
     goto: str | None = None
 
-    def __init__(self, walk: Walk, node: Node, ctx: Context) -> None:
+    def __init__(self, walk: Walk, node: Node, ctx: Context, borrow: Callable[[], Any]) -> None:
         self.walk, self.node, self.ctx, self.key = walk, node, ctx, walk.key
+        #: Gives each try a fresh copy of the state, or of what was sent in its place.
+        self.borrow = borrow
 
-    async def run(self, given: Any) -> Any:
-        """The node's update, given the state or what was sent to it."""
+    async def run(self) -> Any:
+        """The node's update."""
         node = self.node
         if node.over is not None:
-            return await self._map(node.over, read_key(given, node.over, node.name))
-        return await node.retrying(
-            partial(attempt, node.name, self.key, partial(self._once, given), timeout=node.timeout)
-        )
+            return await self._map(node.over, read_key(self.borrow(), node.over, node.name))
+        return await node.retrying(partial(attempt, node.name, self.key, self._once, timeout=node.timeout))
 
-    async def _once(self, given: Any) -> Any:
-        node = self.node
+    async def _once(self) -> Any:
+        node, given = self.node, self.borrow()
         if node.kind == "graph" and node.output is None:
             return await self._share_state(given)
         result = await self._act(self.walk.select(node, given), self.ctx)
@@ -76,7 +76,7 @@ class Worker:
 
     async def _ask(self, value: Any, ctx: Context) -> Message:
         node, member, walk = self.node, self.node.action, self.walk
-        talks = isinstance(node.input, str) and is_conversation(walk.schema.fields[node.input])
+        talks = isinstance(node.input, str) and walk.schema.fields[node.input].is_conversation
         task = as_task(shortened(value, walk.shorter) if walk.shorter else value, member.name, talks)
         if node.handoffs:
             targets = {name: walk.plan.nodes[name].action for name in node.handoffs if name != END}
