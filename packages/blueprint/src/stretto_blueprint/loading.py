@@ -1,0 +1,105 @@
+"""From a file or text to a checked `BlueprintSpec`. Nothing that a blueprint names is imported."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from stretto_blueprint.errors import BlueprintError, ValidationIssue
+from stretto_blueprint.findings import Findings
+from stretto_blueprint.schema import (
+    AgentSpec,
+    BlueprintSpec,
+    GuardrailSpec,
+    ProviderBindingSpec,
+    Section,
+    ToolSpec,
+    WorkflowSpec,
+)
+from stretto_blueprint.source import LoadLimits, Source, parse
+from stretto_blueprint.validation import check_spec
+from stretto_protocols import ConfigError
+
+_LIMITS = LoadLimits()
+
+_BLANKS: dict[str, tuple[type[Section], dict[str, Any]]] = {
+    "providers": (ProviderBindingSpec, {}),
+    "tools": (ToolSpec, {}),
+    "guardrails": (GuardrailSpec, {}),
+    "agents": (AgentSpec, {"prompt": ""}),
+    "workflows": (WorkflowSpec, {"pattern": ""}),
+}
+
+
+def load_blueprint(
+    path: str | os.PathLike[str], *, validate: bool = True, limits: LoadLimits = _LIMITS
+) -> BlueprintSpec:
+    """Read a YAML or JSON file, or raise a `BlueprintError` with every error in it.
+
+    With `validate=False` only its shape is checked, and `BlueprintValidator` finds the rest.
+    """
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.max_bytes + 1)
+        _check_size(content, str(path), limits)
+        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
+    except OSError as error:
+        raise _unreadable(str(path), f"Cannot read the file: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise _unreadable(str(path), "This is not UTF-8 text. Save the file as UTF-8.") from None
+    fmt = "json" if path.suffix.lower() == ".json" else "yaml"
+    folder = path.resolve().parent
+    return load_blueprint_from_str(text, fmt, name=str(path), folder=folder, validate=validate, limits=limits)
+
+
+def load_blueprint_from_str(
+    text: str,
+    fmt: str = "yaml",
+    *,
+    name: str = "<blueprint>",
+    folder: str | os.PathLike[str] | None = None,
+    validate: bool = True,
+    limits: LoadLimits = _LIMITS,
+) -> BlueprintSpec:
+    """As `load_blueprint`. Errors call the text `name`, and Python files are looked for in `folder`."""
+    if fmt not in ("yaml", "yml", "json"):
+        raise ConfigError(f"fmt is 'yaml' or 'json', not {fmt!r}.")
+    _check_size(text.encode("utf-8", "replace"), name, limits)
+    root, duplicates = parse(text, name, fmt == "json", limits)
+    findings = Findings(Source(name, None if folder is None else Path(folder), root))
+    findings.issues, findings.errors = duplicates, len(duplicates)
+    data = root.data()
+    spec: BlueprintSpec = findings.read_model(BlueprintSpec, data) or _salvage(data, findings.source)
+    spec._source = findings.source
+    if validate:
+        check_spec(spec, findings)
+    findings.raise_errors()
+    return spec
+
+
+def _salvage(data: dict[str, Any], source: Source) -> BlueprintSpec:
+    """What can be read of a spec with a wrong shape, so that its other errors are found in the same pass.
+
+    An entry that cannot be read becomes a blank, which keeps its name defined.
+    """
+    sections: dict[str, Any] = {}
+    quiet = Findings(source)
+    for section, (model, blank) in _BLANKS.items():
+        entries = data.get(section)
+        sections[section] = {}
+        for name, entry in entries.items() if isinstance(entries, dict) else ():
+            fields = entry if isinstance(entry, dict) else {}
+            known = {key: value for key, value in fields.items() if key in model.model_fields}
+            sections[section][name] = quiet.read_model(model, known) or model.model_construct(**blank)
+    return BlueprintSpec.model_construct(**sections)
+
+
+def _check_size(content: bytes, name: str, limits: LoadLimits) -> None:
+    if len(content) > limits.max_bytes:
+        raise _unreadable(name, f"This is larger than max_bytes={limits.max_bytes}.")
+
+
+def _unreadable(name: str, message: str) -> BlueprintError:
+    return BlueprintError([ValidationIssue("", message, file=name)])

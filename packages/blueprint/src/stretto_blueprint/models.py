@@ -1,0 +1,86 @@
+"""From provider bindings to models."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stretto_blueprint.findings import Findings
+from stretto_blueprint.imports import component
+from stretto_blueprint.schema import BlueprintSpec, ProviderBindingSpec
+from stretto_protocols import ConfigError, LLMCallable, Provider, as_provider
+
+#: A name for `stretto_providers.model`, or the model itself.
+ModelLike = str | Provider | LLMCallable
+
+
+@dataclass
+class Models:
+    """Makes each binding's model once, so that agents share its connections and limits."""
+
+    spec: BlueprintSpec
+    findings: Findings
+    override: ModelLike | None
+    default: ModelLike | None
+    given: Mapping[str, ModelLike]
+    #: Keywords for every model that is made from a name.
+    options: Mapping[str, Any]
+    _made: dict[str, Provider | None] = field(default_factory=dict)
+    _chains: dict[str, Provider | None] = field(default_factory=dict)
+
+    def for_agent(self, agent: str, binding: str) -> Provider | None:
+        """The model with its fallbacks, or `None` after reporting why not."""
+        if self.override is None and binding:
+            return self._with_fallbacks(binding)
+        model = self.default if self.override is None else self.override
+        if model is None:
+            message = "This agent has no model. Give it a 'provider', or set --model or STRETTO_MODEL."
+            self.findings.add(("agents", agent), message)
+            return None
+        if "" not in self._made:
+            self._made[""] = self._model(model)
+        return self._made[""]
+
+    def _with_fallbacks(self, name: str) -> Provider | None:
+        if name not in self._chains:
+            names = [name]
+            while backup := self.spec.providers[names[-1]].fallback_ref:
+                names.append(backup)
+            models = [self._bound(each) for each in names]
+            self._chains[name] = None if None in models else models[0]
+            if len(models) > 1 and None not in models:
+                self._chains[name] = component("fallback_chain", "providers")(models)
+        return self._chains[name]
+
+    def _bound(self, name: str) -> Provider | None:
+        if name not in self._made:
+            self._made[name] = None
+            with self.findings.blaming(("providers", name)):
+                given, binding = self.given.get(name), self.spec.providers[name]
+                self._made[name] = self._declared(binding) if given is None else self._model(given)
+        return self._made[name]
+
+    def _declared(self, binding: ProviderBindingSpec) -> Provider:
+        if binding.provider == "mock":
+            raise ConfigError("A real run never uses a mock. Name a real provider, set --model, or simulate.")
+        variable = binding.api_key_env
+        if variable and not os.environ.get(variable, "").strip():
+            raise ConfigError(
+                "The environment variable that 'api_key_env' names is not set. Set it to the key."
+            )
+        options = {
+            "base_url": binding.base_url or None,
+            "api_key": os.environ[variable] if variable else None,
+            "price": (binding.price.input, binding.price.output) if binding.price else None,
+            "timeout": binding.timeout_seconds,
+            "max_retries": binding.max_retries,
+        }
+        prefix = f"{binding.provider}:" if binding.provider else ""
+        return self._model(prefix + binding.model.removeprefix(prefix), **options)
+
+    def _model(self, model: ModelLike, **declared: Any) -> Provider:
+        if isinstance(model, str):
+            model = component("model", "providers")(model, **{**declared, **self.options})
+        return as_provider(model)

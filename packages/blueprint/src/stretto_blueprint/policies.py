@@ -1,0 +1,97 @@
+"""The sections that govern a workflow from outside: contracts, budgets and tracing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from stretto_blueprint.errors import Location
+from stretto_blueprint.findings import Findings
+from stretto_blueprint.imports import component
+from stretto_blueprint.roles import RESERVED_CONFIG
+from stretto_blueprint.schema import BlueprintSpec, CostBudgetSpec, SLASpec, TracingSpec
+from stretto_blueprint.shapes import Contract, split_contract
+from stretto_patterns import Pattern
+from stretto_protocols import Budget, Guard, TraceBus, TraceEvent
+
+
+class Policies:
+    def __init__(self, spec: BlueprintSpec, findings: Findings, simulate: bool) -> None:
+        self.spec, self.findings, self.simulate = spec, findings, simulate
+        #: What each workflow's own sections declare.
+        self.budgets: dict[str, list[Budget]] = {}
+        self._daily: list[Budget] = []
+        self._bus: TraceBus | None = None
+        self._exporter: Any = None
+        if spec.context and spec.context.model_dump(exclude_none=True):
+            self._refuse(("context",))
+        if spec.observability and spec.observability.cost_budget and not simulate:
+            self._set_daily_budget(spec.observability.cost_budget)
+
+    def apply(self, name: str, flow: Pattern, guards: list[Guard], capped: bool) -> None:
+        """Put a workflow under its contract and budgets. `capped` says that it has `cost_cap`."""
+        for key in RESERVED_CONFIG:
+            if self.spec.workflows[name].config.get(key):
+                self._refuse(("workflows", name, "config", key))
+        contract = self.spec.contracts.get(name)
+        if contract:
+            for key in contract.sla.model_fields_set & {"latency_p95_ms", "quality_min"}:
+                self._refuse(("contracts", name, "sla", key))
+            entering, leaving = split_contract(contract.input), split_contract(contract.output)
+            # The contract is with the caller, so it sees the input as given and the output as returned.
+            guards = [Contract("input", *entering), *guards] if any(entering) else guards
+            guards = [*guards, Contract("output", *leaving)] if any(leaving) else guards
+        if name not in self.budgets:
+            self.budgets[name] = [*self._daily]
+            if contract or capped:
+                with self.findings.blaming(("contracts" if contract else "workflows", name)):
+                    usd = (contract.sla if contract else SLASpec()).cost_max_usd
+                    self.budgets[name].append(component("cost_budget", "compress")(usd=usd))
+        flow.set_guardrails(guards).set_budget(None, *self.budgets[name])
+
+    def start_tracing(self) -> None:
+        """Called last, so that a blueprint that is refused starts no exporter."""
+        tracing = self.spec.observability and self.spec.observability.tracing
+        if tracing and tracing.enabled:
+            with self.findings.blaming(("observability", "tracing")):
+                self._exporter = self._make_exporter(tracing)
+                self._bus = component("trace_bus", "trace")([self._exporter])
+
+    def buses_with(self, bus: TraceBus | None) -> TraceBus | None:
+        if bus is None or self._bus is None:
+            return self._bus if bus is None else bus
+        return _Both(self._bus, bus)
+
+    def close(self) -> None:
+        if hasattr(self._exporter, "shutdown"):
+            self._exporter.shutdown()
+
+    def _make_exporter(self, tracing: TracingSpec) -> Any:
+        if tracing.exporter == "console" and tracing.endpoint:
+            raise ValueError(
+                "The console exporter has no endpoint. Set 'exporter: otlp' to send traces there."
+            )
+        if tracing.exporter == "console" or self.simulate:  # simulated spans do not belong among real ones
+            return component("console_exporter", "trace")()
+        return component("otlp_exporter", "trace")(endpoint=tracing.endpoint or None)
+
+    def _set_daily_budget(self, budget: CostBudgetSpec) -> None:
+        with self.findings.blaming(("observability", "cost_budget")):
+            make = component("cost_budget", "compress")
+            self._daily = [make(name=self.spec.metadata.name, **budget.model_dump())]
+
+    def _refuse(self, at: Location) -> None:
+        message = (
+            "This is not supported yet. Nothing in a blueprint is ignored, so remove it to run the rest."
+        )
+        self.findings.add(at, message, at_key=True)
+
+
+@dataclass(frozen=True)
+class _Both:
+    declared: TraceBus
+    wired: TraceBus
+
+    def emit(self, event: TraceEvent) -> None:
+        self.declared.emit(event)
+        self.wired.emit(event)

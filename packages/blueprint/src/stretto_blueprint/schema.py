@@ -1,0 +1,225 @@
+"""The one schema of a blueprint. `pyagent/v1` is a subset of `stretto/v1`."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+
+from stretto_blueprint.source import Source
+
+
+def _matching(pattern: str, message: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(message)  # never the text itself, which may be a key
+        return text
+
+    return AfterValidator(check)
+
+
+Name = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Address = Annotated[
+    str,
+    _matching(
+        r"(https?://[^\s@?#/]+(/[^\s?#]*)?)?",
+        "Give an http or https address with no password or query, such as http://127.0.0.1:8080",
+    ),
+]
+Variable = Annotated[
+    str, _matching(r"([A-Z_][A-Z0-9_]*)?", "Give the name of an environment variable, in capitals")
+]
+PythonName = Annotated[
+    str,
+    _matching(r"(.+\.py|\w+(\.\w+)*):\w+(\.\w+)*|", "Write it as file.py:name or package.module:name"),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, data: Any) -> Any:
+        """`tools:` with nothing after it means what leaving it out means."""
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+
+class MetadataSpec(Section):
+    name: Name
+    version: str = "0.1.0"
+    description: str = ""
+    owner: str = ""
+    tags: list[str] = []
+
+
+class PackageSpec(Section):
+    name: Name
+    runtime: Name
+    version: str = "0.1.0"
+    author: str = ""
+    dependencies: list[str] = []
+
+
+class PriceSpec(Section):
+    """US dollars per million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+
+
+class ProviderBindingSpec(Section):
+    model: Name
+    #: Without one, the model's name tells who serves it.
+    provider: (
+        Literal[
+            "openai", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama", "litellm", "mock"
+        ]
+        | None
+    ) = None
+    fallback_ref: str = ""
+    base_url: Address = ""
+    api_key_env: Variable = ""
+    price: PriceSpec | None = None
+    timeout_seconds: Positive | None = None
+    max_retries: Annotated[int, Field(ge=0)] | None = None
+
+
+class SettingsSpec(Section):
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    top_p: Share | None = None
+    max_tokens: Count | None = None
+    stop: list[str] | None = None
+    seed: int | None = None
+    reasoning_effort: str | None = None
+    tool_choice: str | None = None
+    parallel_tool_calls: bool | None = None
+    cache: bool | None = None
+    extra: dict[str, Any] | None = None
+
+
+class AgentSpec(Section):
+    prompt: str
+    provider: str = ""
+    description: str = ""
+    tools: list[str] = []
+    guardrails: list[str] = []
+    #: A JSON Schema that the answer must fit.
+    output: dict[str, Any] | None = None
+    settings: SettingsSpec | None = None
+    max_turns: Count | None = None
+
+
+class ToolSpec(Section):
+    python: PythonName = ""
+    description: str | None = None
+    approval: bool = False
+    idempotent: bool | None = None
+    timeout_seconds: Positive | None = None
+
+
+class GuardrailSpec(Section):
+    type: Literal["pii", "secrets", "content", "length"] | None = None
+    python: PythonName = ""
+    #: Keywords for the guard's class.
+    config: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> GuardrailSpec:
+        if bool(self.type) == bool(self.python):
+            raise ValueError("Give either 'type' or 'python'")
+        return self
+
+
+class RecoverySpec(Section):
+    max_retries: Annotated[int, Field(ge=0)] = 2
+    timeout_seconds: Positive = 30
+    fallback_provider: str = ""
+
+
+class WorkflowSpec(Section):
+    pattern: Name
+    #: The pattern's roles. Each value names an agent, or else another workflow.
+    agents: dict[str, Any] = {}
+    config: dict[str, Any] = {}
+    guardrails: list[str] = []
+    recovery: RecoverySpec | None = None
+
+
+class SLASpec(Section):
+    latency_p95_ms: Positive = 5000
+    cost_max_usd: Positive = 0.10
+    quality_min: Share = 0
+
+
+class ContractSpec(Section):
+    #: A JSON Schema, which may also have `max_tokens`.
+    input: dict[str, Any] = {}
+    output: dict[str, Any] = {}
+    sla: SLASpec = Field(default_factory=SLASpec)
+
+
+class TracingSpec(Section):
+    enabled: bool = True
+    exporter: Literal["console", "otlp", "jaeger"] = "console"
+    endpoint: Address = ""
+
+
+class CostBudgetSpec(Section):
+    daily_usd: Positive = 100
+    alert_threshold: Share = 0.8
+
+
+class ObservabilitySpec(Section):
+    tracing: TracingSpec | None = None
+    cost_budget: CostBudgetSpec | None = None
+
+
+class MemorySpec(Section):
+    working_max_tokens: Count = 50_000
+    session_backend: Literal["json", "sqlite"] = "json"
+    semantic_enabled: bool = False
+
+
+class CompressionSpec(Section):
+    policy: Literal["none", "fifo", "semantic_lossless", "sawtooth"] = "none"
+    target_ratio: Share = 0.5
+    threshold_tokens: Count = 10_000
+    floor_tokens: Count = 5_000
+
+
+class RedactionSpec(Section):
+    max_sensitivity: Literal["public", "internal", "confidential", "restricted"] = "internal"
+    exclude_above: bool = False
+
+
+class ContextConfigSpec(Section):
+    memory: MemorySpec | None = None
+    compression: CompressionSpec | None = None
+    redaction: RedactionSpec | None = None
+
+
+class BlueprintSpec(Section):
+    api_version: Literal["stretto/v1", "pyagent/v1"] = "stretto/v1"
+    metadata: MetadataSpec
+    package: PackageSpec | None = None
+    providers: dict[Name, ProviderBindingSpec] = {}
+    tools: dict[Name, ToolSpec] = {}
+    guardrails: dict[Name, GuardrailSpec] = {}
+    agents: dict[Name, AgentSpec]
+    workflows: dict[Name, WorkflowSpec]
+    contracts: dict[Name, ContractSpec] = {}
+    observability: ObservabilitySpec | None = None
+    context: ContextConfigSpec | None = None
+
+    _source: Source = PrivateAttr(default_factory=Source)
+
+    @property
+    def source(self) -> Source:
+        return self._source

@@ -1,0 +1,103 @@
+"""JSON Schemas in a blueprint: typed outputs, and the two ends of a contract."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+from stretto_blueprint.errors import Location, dotted
+from stretto_blueprint.findings import Findings
+from stretto_protocols import GuardrailResult, estimate_tokens
+
+_ONE_SCHEMA = ("items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else")
+_MANY_SCHEMAS = (
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "prefixItems",
+)
+_OTHER_KEYWORDS = ("title", "description", "default", "examples", "then", "else", "$comment")
+
+
+def check_shape(schema: Mapping[str, Any], at: Location, findings: Findings) -> None:
+    from jsonschema import Draft202012Validator as Validator
+
+    meta = Validator(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER)
+    problems = list(meta.iter_errors(dict(schema)))
+    for problem in problems:
+        findings.add((*at, *problem.absolute_path), f"This is not valid JSON Schema: {problem.message}.")
+    if not problems:
+        # A reference could name a URL, and aliases already allow reuse.
+        keywords = [keyword for keyword in Validator.VALIDATORS if not keyword.startswith("$")]
+        _check_keywords(schema, at, [*keywords, *_OTHER_KEYWORDS], findings)
+
+
+def _check_keywords(schema: Any, at: Location, known: list[str], findings: Findings) -> None:
+    """JSON Schema ignores a misspelt keyword, which would leave it unenforced."""
+    for keyword, value in schema.items() if isinstance(schema, Mapping) else ():
+        if keyword in ("$ref", "$defs"):
+            findings.add(
+                (*at, keyword), "Write the schema out, or reuse one with a YAML anchor.", at_key=True
+            )
+        elif keyword not in known:
+            findings.unknown_key((*at, keyword), known)
+        elif keyword in _ONE_SCHEMA:
+            _check_keywords(value, (*at, keyword), known, findings)
+        elif keyword in _MANY_SCHEMAS:
+            for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+                _check_keywords(inner, (*at, keyword, key), known, findings)
+
+
+def _misfit(schema: Mapping[str, Any], value: Any) -> str:
+    """Why the value does not fit, or nothing."""
+    from jsonschema import Draft202012Validator as Validator
+    from jsonschema.exceptions import best_match
+
+    problem = best_match(Validator(dict(schema), format_checker=Validator.FORMAT_CHECKER).iter_errors(value))
+    return f"{dotted(tuple(problem.absolute_path))} {problem.message[:300]}".strip() if problem else ""
+
+
+def output_type(schema: dict[str, Any]) -> type:
+    """An `output_type` whose values are plain JSON data that fit the schema."""
+    from pydantic_core import core_schema
+
+    def validate(value: Any) -> Any:
+        if problem := _misfit(schema, value):
+            raise ValueError(problem)
+        return value
+
+    hooks = {
+        "__get_pydantic_core_schema__": lambda *_: core_schema.no_info_plain_validator_function(validate),
+        "__get_pydantic_json_schema__": lambda *_: deepcopy(schema),
+    }
+    return type("answer", (), hooks)
+
+
+def split_contract(end: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The schema and the `max_tokens` of a contract's input or output."""
+    schema = {key: value for key, value in end.items() if key != "max_tokens"}
+    return {} if schema == {"type": "string"} else schema, end.get("max_tokens")
+
+
+class Contract:
+    """A guard for one end of a workflow."""
+
+    def __init__(self, stage: str, schema: dict[str, Any], max_tokens: int | None) -> None:
+        self.stages, self.schema, self.max_tokens = (stage,), schema, max_tokens
+
+    def check(self, content: str) -> GuardrailResult:
+        if self.max_tokens and (tokens := estimate_tokens(content)) > self.max_tokens:
+            return GuardrailResult(False, f"it has about {tokens} tokens, over max_tokens={self.max_tokens}.")
+        if not self.schema:
+            return GuardrailResult(True)
+        try:
+            value = content if self.schema.get("type", "string") == "string" else json.loads(content)
+        except (ValueError, RecursionError):
+            return GuardrailResult(False, f"it must be JSON of the type {self.schema['type']}.")
+        problem = _misfit(self.schema, value)
+        return GuardrailResult(not problem, problem)

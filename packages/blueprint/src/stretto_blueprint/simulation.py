@@ -1,0 +1,123 @@
+"""Stand-ins for models and tools, so that a blueprint can be tried with no key and no side effect."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from stretto_patterns import FunctionTool
+from stretto_protocols import Message, MockLLM, ModelRequest, Role, ToolCall, describe
+
+LABEL = "[simulated]"
+
+_FORMATS = {
+    "date": "2000-01-01",
+    "time": "12:00:00Z",
+    "date-time": "2000-01-01T12:00:00Z",
+    "email": "someone@example.com",
+    "uri": "https://example.com/",
+    "uuid": "00000000-0000-4000-8000-000000000000",
+    "ipv4": "192.0.2.1",
+}
+_MOST_ITEMS = 1_000
+_MOST_CHARS = 100_000
+
+
+class SimulatedModel(MockLLM):
+    """Calls each of its tools once, then answers in the shape that it is asked for.
+
+    An answer depends only on the request, so a simulated run can be resumed in another process.
+    """
+
+    model_id = "simulated"
+
+    def __init__(self, agent: str = "agent") -> None:
+        super().__init__([self._answer])
+        self.agent = agent
+
+    def _answer(self, request: ModelRequest) -> Any:
+        asked = next(
+            (each for each in reversed(request.messages) if each.role is Role.USER), Message.user("")
+        )
+        if request.tools and request.messages[-1].role is not Role.TOOL:
+            return [ToolCall(tool.name, sample(tool.schema, asked.content)) for tool in request.tools]
+        if request.output:
+            return describe(sample(request.output.schema, asked.content))
+        answer = f"{LABEL} An answer from {self.agent}."
+        if "'Action: " in asked.content:  # ReAct, calling tools through text
+            answer = f"Final answer: {answer}"
+        return answer[: 4 * (request.settings.max_tokens or len(answer))]
+
+
+def stand_in_tool(name: str) -> FunctionTool:
+    async def stand_in() -> str:
+        return f"{LABEL} {name} did not run."
+
+    return FunctionTool(stand_in, name=name, description="A stand-in.", idempotent=True)
+
+
+def sample(schema: Any, prompt: str = "") -> Any:
+    """A value that fits a JSON Schema: its own example, else one that lets a pattern finish."""
+    if not isinstance(schema, Mapping):
+        return LABEL
+    if "const" in schema:
+        return schema["const"]
+    if schema.get("examples"):
+        return schema["examples"][0]
+    if "enum" in schema:
+        return _choose(schema["enum"], prompt)
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return sample(options[0], prompt)
+    kind = schema.get("type", "object" if "properties" in schema else "string")
+    match kind[0] if isinstance(kind, list) else kind:
+        case "object":
+            fields = {**dict.fromkeys(schema.get("required", ())), **schema.get("properties", {})}
+            return {key: sample(inner, prompt) for key, inner in fields.items()}
+        case "array":
+            return _items(schema, prompt)
+        case "integer" | "number" as number:
+            return _number(schema, number == "integer")
+        case "boolean":
+            return True
+        case "null":
+            return None
+    text = _FORMATS.get(schema.get("format", ""), LABEL)
+    return text.ljust(min(schema.get("minLength", 0), _MOST_CHARS), ".")[: schema.get("maxLength")]
+
+
+def _choose(choices: list[Any], prompt: str) -> Any:
+    """A prompt lists every route alike, so one that it mentions more often is in the input."""
+    if "FINISH" in choices:
+        return "FINISH"
+
+    def mentions(choice: Any) -> int:
+        return len(re.findall(rf"\b{re.escape(str(choice))}\b", prompt, re.IGNORECASE))
+
+    return max(choices, key=mentions, default=None)
+
+
+def _items(schema: Mapping[str, Any], prompt: str) -> list[Any]:
+    """One item for each choice that an item has, so that a plan uses every worker."""
+    item = schema.get("items")
+    items = [sample(item, prompt)]
+    if isinstance(item, Mapping):
+        fields = item.get("properties", {}).items()
+        key = next((key for key, inner in fields if isinstance(inner, Mapping) and "enum" in inner), None)
+        if key is not None:
+            items = [{**items[0], key: choice} for choice in item["properties"][key]["enum"]]
+        items = list(item.get("enum", items))
+    items += items[-1:] * (min(schema.get("minItems", 0), _MOST_ITEMS) - len(items))
+    return items[: schema.get("maxItems")]
+
+
+def _number(schema: Mapping[str, Any], whole: bool) -> float:
+    """The highest that is allowed, so that a score passes."""
+    low = schema.get("minimum", schema.get("exclusiveMinimum"))
+    value: float = 1 if low is None else max(1, math.floor(low) + 1)
+    if "maximum" in schema:
+        value = schema["maximum"]
+    elif (high := schema.get("exclusiveMaximum")) is not None:
+        value = math.ceil(high) - 1 if whole or low is None else (low + high) / 2
+    return math.floor(value) if whole else value

@@ -1,0 +1,58 @@
+"""The `stretto` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from stretto_studio.cli import demo, inspecting, resuming, run
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"stretto {version('stretto-studio')}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Multi-agent systems that you can resume, replay and improve. Start with: stretto demo
+
+    Exit codes: 0 done, 1 the run failed, 2 bad file or arguments, 3 waiting for a person.
+    """
+
+
+# Rich's help and tracebacks are off: the first is slow to import, and the second can show variables.
+app = typer.Typer(
+    callback=_top,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+runs = typer.Typer(help="Inspect, answer, resume and fork stored runs.", no_args_is_help=True)
+
+app.command()(demo.demo)
+app.command()(run.run)
+app.command()(run.simulate)
+app.add_typer(runs, name="runs")
+runs.command("list")(inspecting.list_runs)
+runs.command()(inspecting.show)
+runs.command()(resuming.resume)
+runs.command()(resuming.approve)
+runs.command()(resuming.reject)
+runs.command()(resuming.fork)
+runs.command()(inspecting.cancel)
+runs.command()(inspecting.export)
+runs.command()(inspecting.prune)
+
+
+def main() -> None:
+    app(prog_name="stretto")

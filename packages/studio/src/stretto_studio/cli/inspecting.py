@@ -1,0 +1,217 @@
+"""The commands that read and tidy the journal. They load no blueprint and call no model."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stretto_studio.cli import options
+
+if TYPE_CHECKING:
+    from stretto_protocols import RunRecord
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def list_runs(
+    status: Annotated[
+        list[str] | None,
+        typer.Option("--status", help="waiting, running, interrupted, completed, failed or cancelled."),
+    ] = None,
+    thread: Annotated[str | None, typer.Option("--thread", metavar="NAME", help="Only this thread.")] = None,
+    limit: Annotated[int, typer.Option("--limit", min=1, help="The most runs to show.")] = 20,
+    json: options.Json = False,
+    home: options.Home = None,
+) -> None:
+    """List runs, newest first."""
+    from stretto_studio import launch
+    from stretto_studio.cli import terminal
+
+    with terminal.session(json, home):
+        records = []
+        if launch.journal_path().exists():
+            with launch.open_journal() as journal:
+                records = journal.runs(status=status or None, thread=thread, limit=limit + 1)
+        if json:
+            terminal.show_json([_overview(record) for record in records[:limit]])
+        elif records:
+            rows = [
+                [
+                    record.id,
+                    record.status,
+                    record.name + _mode_label(record),
+                    _when(record.created),
+                    terminal.dollars(record.usage.cost) if record.usage else "",
+                    _input_text(record),
+                ]
+                for record in records[:limit]
+            ]
+            _show_table(["RUN", "STATUS", "WORKFLOW", "STARTED", "COST", "INPUT"], rows)
+        else:
+            terminal.say(f"No such runs in {launch.home()}.")
+        if len(records) > limit:
+            terminal.say(f"There are more than --limit {limit}.")
+
+
+def show(run_id: options.RunId, json: options.Json = False, home: options.Home = None) -> None:
+    """Show a run: its input, its numbered steps, and its answer or what it waits for."""
+    from stretto_studio.cli import questions, terminal
+    from stretto_studio.launch import open_journal
+
+    with terminal.session(json, home) as session, open_journal(create=False) as journal:
+        record, steps = journal.get(run_id), journal.steps(run_id)
+        if json:
+            pending = questions.pending_data(session, record)
+            terminal.show_json({**_overview(record), "pending": pending, "steps": steps})
+            return
+        facts = {
+            "Run": f"{record.id} {record.status}",
+            "Workflow": record.name + _mode_label(record),
+            "Started": _when(record.created),
+            "Thread": record.thread,
+            "Fork of": record.parent,
+            "Usage": record.usage and terminal.usage_line(record.usage),
+            "Input": _input_text(record),
+        }
+        terminal.show("\n".join(f"{label:<9}{value}" for label, value in facts.items() if value) + "\n")
+        rows = [
+            [
+                str(step.seq),
+                step.path.rpartition("/")[2],
+                f"{step.kind} {step.name}",
+                step.status,
+                f"{step.usage.total_tokens:,}" if step.usage else "",
+                step.text,
+            ]
+            for step in steps
+        ]
+        _show_table(["STEP", "IN", "WHAT", "STATUS", "TOKENS", "RESULT"], rows)
+        if record.output is not None:
+            terminal.show(f"\n{record.output}")
+        if record.error:
+            terminal.show(f"\nError: {record.error}")
+        if record.pending:
+            terminal.show(f"\n{questions.how_to_answer(session, record)}")
+        elif record.status not in ("completed", "running"):
+            terminal.show(f"\nGo on with: {session.command('resume', run_id)}")
+
+
+def cancel(run_id: options.RunId, json: options.Json = False, home: options.Home = None) -> None:
+    """Give up a run that waits or was interrupted. That frees its thread."""
+    from stretto_studio.cli import terminal
+    from stretto_studio.launch import open_journal
+
+    with terminal.session(json, home), open_journal(create=False) as journal:
+        record = journal.cancel(run_id)
+        terminal.show_json(_overview(record)) if json else terminal.show(f"Run {run_id} is cancelled.")
+
+
+def export(
+    run_id: options.RunId,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout.")
+    ] = None,
+    content: Annotated[
+        bool, typer.Option("--content", help="Include prompts, answers and tool arguments.")
+    ] = False,
+    json: options.Json = False,
+    home: options.Home = None,
+) -> None:
+    """Write a run and its steps as JSON. Its content is redacted unless you ask for it."""
+    from stretto_studio.cli import terminal
+    from stretto_studio.launch import open_journal
+
+    with terminal.session(json, home), open_journal(create=False) as journal:
+        data = journal.export(run_id, redact=not content)
+        if output is None:
+            terminal.show_json(data)
+        else:
+            with open(output, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                terminal.write(file, terminal.as_json(data))
+            terminal.show_json({"run_id": run_id, "file": output}) if json else terminal.say(
+                f"Wrote {output}."
+            )
+        if not content:
+            terminal.say("Prompts, answers and arguments are redacted. Add --content to include them.")
+
+
+def prune(
+    older_than: Annotated[
+        str, typer.Option("--older-than", metavar="AGE", help="Such as 30d, 12h or 0s. There is no default.")
+    ],
+    json: options.Json = False,
+    home: options.Home = None,
+) -> None:
+    """Delete the runs that ended long ago. Those that wait, run or lost their process are kept."""
+    from stretto_protocols import ConfigError
+    from stretto_studio.cli import terminal
+    from stretto_studio.launch import open_journal
+
+    with terminal.session(json, home):
+        age = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhdw])", older_than)
+        if age is None:
+            raise ConfigError(
+                f"--older-than takes a number and one of s, m, h, d, w, such as 30d; not '{older_than}'."
+            )
+        with open_journal(create=False) as journal:
+            pruned = journal.prune(float(age[1]) * _SECONDS[age[2]])
+        terminal.show_json({"pruned": pruned}) if json else terminal.show(
+            f"Deleted {terminal.counted(pruned, 'run')}."
+        )
+
+
+def _overview(record: RunRecord) -> dict[str, Any]:
+    fields = (
+        "status",
+        "input",
+        "output",
+        "error",
+        "thread",
+        "parent",
+        "created",
+        "updated",
+        "usage",
+        "pending",
+    )
+    return {
+        "run_id": record.id,
+        "workflow": record.name,
+        "simulated": bool(_mode_label(record)),
+        "cost": record.usage.cost if record.usage else None,
+        **{name: getattr(record, name) for name in fields},
+    }
+
+
+def _mode_label(record: RunRecord) -> str:
+    from stretto_studio.launch import LABEL
+
+    mode = record.labels.get(LABEL, {}).get("mode", "real")
+    return "" if mode == "real" else f" ({mode})"
+
+
+def _input_text(record: RunRecord) -> str:
+    from stretto_protocols import describe
+
+    return record.input if isinstance(record.input, str) else describe(record.input)
+
+
+def _when(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M")
+
+
+def _show_table(header: list[str], rows: Sequence[list[str]]) -> None:
+    """Only the last column is cut to fit, so that an id can always be copied whole."""
+    from stretto_studio.cli.terminal import one_line, show
+
+    cells = [[one_line(cell, 512) for cell in row[:-1]] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    room = max(shutil.get_terminal_size((120, 24)).columns - sum(widths) - 2 * len(widths), 12)
+    for fixed, row in zip(cells, (header, *rows), strict=True):
+        show("  ".join([*map(str.ljust, fixed, widths), one_line(row[-1], room)]).rstrip())

@@ -1,0 +1,277 @@
+"""The commands that go on with a stored run: resume, approve, reject and fork."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from stretto_studio.cli import options
+
+if TYPE_CHECKING:
+    from stretto_patterns import Pattern, Result
+    from stretto_protocols import RunRecord
+    from stretto_studio.cli.terminal import Session
+    from stretto_studio.launch import Launch, ModelChoice
+    from stretto_trace import Journal
+
+QuestionId = Annotated[
+    str | None, typer.Argument(metavar="[QUESTION]", help="The question's id, if several are open.")
+]
+Blueprint = Annotated[
+    Path | None, typer.Option("--blueprint", metavar="FILE", help="Where the run's blueprint is now.")
+]
+AsStarted = Annotated[
+    bool, typer.Option("--as-started", help="Use the blueprint as it was when the run began.")
+]
+AllowChanges = Annotated[
+    bool, typer.Option("--allow-changes", help="Accept a changed definition if the stored steps still fit.")
+]
+
+
+def resume(
+    run_id: options.RunId,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    price: options.Price = None,
+    budget: options.Budget = None,
+    blueprint: Blueprint = None,
+    as_started: AsStarted = False,
+    allow_changes: AllowChanges = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    home: options.Home = None,
+) -> None:
+    """Go on with a run that failed or was interrupted. No finished step runs again."""
+    from stretto_studio.cli.terminal import session
+
+    with session(json, home) as current:
+        changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
+        _resume(current, run_id, changes, lambda record: {}, allow_changes, quiet)
+
+
+def approve(
+    run_id: options.RunId,
+    question_id: QuestionId = None,
+    edits: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change an argument of the tool call. Repeatable."),
+    ] = None,
+    answer: Annotated[
+        str | None,
+        typer.Option(
+            "--answer",
+            metavar="VALUE",
+            help="The answer to a question, text to replace a draft, or the result of a tool that ran.",
+        ),
+    ] = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    price: options.Price = None,
+    budget: options.Budget = None,
+    blueprint: Blueprint = None,
+    as_started: AsStarted = False,
+    allow_changes: AllowChanges = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    home: options.Home = None,
+) -> None:
+    """Approve or answer what a run waits for, and go on with it."""
+    from stretto_studio.cli.questions import approval, open_question
+    from stretto_studio.cli.terminal import session
+
+    def answers(record: RunRecord) -> dict[str, Any]:
+        question = open_question(record, question_id)
+        return {question.id: approval(question, edits or [], answer)}
+
+    with session(json, home) as current:
+        changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
+        _resume(current, run_id, changes, answers, allow_changes, quiet)
+
+
+def reject(
+    run_id: options.RunId,
+    question_id: QuestionId = None,
+    reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="What the model is told.")] = "",
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    price: options.Price = None,
+    budget: options.Budget = None,
+    blueprint: Blueprint = None,
+    as_started: AsStarted = False,
+    allow_changes: AllowChanges = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    home: options.Home = None,
+) -> None:
+    """Refuse what a run waits for, and go on with it."""
+    from stretto_studio.cli.questions import open_question, rejection
+    from stretto_studio.cli.terminal import session
+
+    def answers(record: RunRecord) -> dict[str, Any]:
+        question = open_question(record, question_id)
+        return {question.id: rejection(question, reason)}
+
+    with session(json, home) as current:
+        changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
+        _resume(current, run_id, changes, answers, allow_changes, quiet)
+
+
+def fork(
+    run_id: options.RunId,
+    at: Annotated[
+        int | None, typer.Option("--at", metavar="STEP", help="The step to run again, from `runs show`.")
+    ] = None,
+    prompt: Annotated[
+        str | None, typer.Option("--prompt", metavar="TEXT", help="That agent's new system prompt.")
+    ] = None,
+    result: Annotated[
+        str | None, typer.Option("--result", metavar="VALUE", help="Use this in place of the step's result.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="NAME", help="That agent's new model; without --at, everyone's."),
+    ] = None,
+    base_url: options.BaseUrl = None,
+    price: options.Price = None,
+    budget: options.Budget = None,
+    new_id: Annotated[str | None, typer.Option("--run-id", metavar="ID", help="Name the new run.")] = None,
+    blueprint: Blueprint = None,
+    as_started: AsStarted = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    home: options.Home = None,
+) -> None:
+    """Start a new run from a stored one. Steps that do not change cost nothing."""
+    from stretto_protocols import KEEP, ConfigError
+    from stretto_studio.cli.questions import json_or_text
+    from stretto_studio.cli.terminal import session
+    from stretto_studio.cli.watching import checked_run_id
+    from stretto_studio.launch import Launch, ModelChoice, open_journal
+
+    with session(json, home) as current, open_journal(create=False) as journal:
+        launch, fork_id = Launch.of(journal.get(run_id)), checked_run_id(new_id)
+        steps = {step.seq: step for step in journal.steps(run_id)}
+        if at not in steps and (at, prompt, result) != (None, None, None):
+            raise ConfigError(f"Give --at a step's number from: {current.command('show', run_id)}")
+        choice = options.model_choice(model, base_url, price)
+        # The run's server carries over, so that a private run stays private. Its price was another model's.
+        launch.step_model = ModelChoice(base_url=launch.models.base_url) if at and model else None
+        if model and not at:
+            launch.models = replace(launch.models, price=None)
+        Changes(choice, budget, blueprint, as_started).apply(launch)
+        value = (
+            result
+            if at is None or result is None or steps[at].kind in ("model", "tool")
+            else json_or_text(result)
+        )
+
+        def start(flow: Pattern, labels: dict[str, Any]) -> Awaitable[Result]:
+            return flow.fork(
+                run_id,
+                at,
+                prompt=prompt,
+                model=launch.step_model.provider() if launch.step_model else None,
+                result=KEEP if result is None else value,
+                new_run_id=fork_id,
+                labels=labels,
+            )
+
+        _execute(current, launch, journal, fork_id, start, as_started, quiet)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What a command changes about the way a run was started."""
+
+    models: ModelChoice
+    budget: float | None
+    blueprint: Path | None
+    as_started: bool
+
+    def apply(self, launch: Launch) -> None:
+        from stretto_protocols import ConfigError
+
+        if self.models.model and launch.mode != "real":
+            raise ConfigError(f"This is a {launch.mode} run, so it takes no --model. Start a new run.")
+        if launch.step_model:
+            launch.step_model = launch.step_model.updated(self.models)
+        else:
+            launch.models = launch.models.updated(self.models)
+        if self.budget is not None:
+            launch.budget = self.budget
+        if self.blueprint:
+            if not self.blueprint.is_file():
+                raise ConfigError(f"There is no file {self.blueprint}.")
+            launch.file = str(self.blueprint.resolve())
+
+    def flags(self) -> list[str]:
+        """The run keeps the settings that it began with, so a later command must repeat these."""
+        from stretto_studio.launch import storable
+
+        given = {
+            "--model": self.models.model,
+            "--base-url": self.models.base_url and storable(self.models.base_url),
+            "--price": self.models.price and ",".join(map(str, self.models.price)),
+            "--budget": self.budget,
+            "--blueprint": self.blueprint and self.blueprint.resolve(),
+        }
+        flags = [word for flag, value in given.items() if value for word in (flag, str(value))]
+        return [*flags, "--as-started"] if self.as_started else flags
+
+
+def _resume(
+    session: Session,
+    run_id: str,
+    changes: Changes,
+    answers_for: Callable[[RunRecord], dict[str, Any]],
+    allow_changes: bool,
+    quiet: bool,
+) -> NoReturn:
+    from stretto_protocols import RunMismatchError
+    from stretto_studio.launch import Launch, open_journal
+
+    with open_journal(create=False) as journal:
+        record = journal.get(run_id)
+        answers, launch = answers_for(record), Launch.of(record)
+        changes.apply(launch)
+
+        def start(flow: Pattern, labels: dict[str, Any]) -> Awaitable[Result]:
+            model = launch.step_model.provider() if launch.step_model else None
+            return flow.resume(run_id, answers, allow_changes=allow_changes, model=model)
+
+        session = replace(session, flags=(*session.flags, *changes.flags()))
+        try:
+            _execute(session, launch, journal, run_id, start, changes.as_started, quiet)
+        except RunMismatchError as error:
+            raise RunMismatchError(
+                f"{str(error).partition(' Restore it')[0]}\nAdd --as-started to use the blueprint as it was, "
+                "or --allow-changes to keep the change; or fork the run."
+            ) from None
+
+
+def _execute(
+    session: Session,
+    launch: Launch,
+    journal: Journal,
+    run_id: str,
+    start: Callable[[Pattern, dict[str, Any]], Awaitable[Result]],
+    as_started: bool,
+    quiet: bool,
+) -> NoReturn:
+    from stretto_studio.cli import watching
+
+    launch.restore_environment()
+    spec = launch.load(as_started)
+    os.environ["STRETTO_HOME"] = str(journal.path.parent)  # before the working directory changes
+    with chdir(launch.directory if os.path.isdir(launch.directory) else "."), launch.compile(spec) as graph:
+        watching.announce(launch, graph)
+        labels = launch.labels(spec)
+        progress: watching.Progress = "none" if quiet else "auto"
+        ending = watching.watch(launch, graph, journal, run_id, lambda flow: start(flow, labels), progress)
+    watching.finish(session, ending, quiet)

@@ -1,0 +1,167 @@
+"""How a run was started, stored with it so that any process can build the same flow again."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe
+
+if TYPE_CHECKING:
+    from stretto_blueprint import BlueprintSpec, RuntimeGraph
+    from stretto_trace import Journal
+
+LABEL = "stretto.launch"
+VERSION = 1
+
+_ADDRESS_VARIABLES = (
+    "OPENAI_BASE_URL",
+    "ANTHROPIC_BASE_URL",
+    "GEMINI_BASE_URL",
+    "OLLAMA_BASE_URL",
+    "OLLAMA_HOST",
+)
+#: Stored in place of an address that may hold a credential.
+_WITHHELD = "[withheld]"
+
+
+def home() -> Path:
+    return Path(os.environ.get("STRETTO_HOME") or ".stretto").expanduser().resolve()
+
+
+def journal_path() -> Path:
+    return home() / "runs.db"
+
+
+def open_journal(create: bool = True) -> Journal:
+    from stretto_trace import Journal
+
+    path = journal_path()
+    if not create and not path.exists():
+        raise ConfigError(
+            f"There are no runs in {home()}. If they are elsewhere, set --home or STRETTO_HOME."
+        )
+    return Journal(path)
+
+
+def storable(url: str) -> str:
+    return _WITHHELD if any(mark in url for mark in "@?#") else url
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    model: str | None = None
+    base_url: str | None = None
+    price: tuple[float, float] | None = None
+
+    def updated(self, other: ModelChoice) -> ModelChoice:
+        return replace(self, **{key: value for key, value in vars(other).items() if value is not None})
+
+    def keywords(self) -> dict[str, Any]:
+        if self.base_url == _WITHHELD:
+            raise ConfigError(
+                "The run's base URL may hold a credential, so it was not stored. Give --base-url."
+            )
+        return {**vars(self), "price": self.price and tuple(self.price)}
+
+    def stored(self) -> dict[str, Any]:
+        return {**vars(self), "base_url": self.base_url and storable(self.base_url)}
+
+    def provider(self) -> Provider:
+        from stretto_providers import model
+
+        keywords = self.keywords()
+        return model(keywords.pop("model"), **keywords)
+
+
+@dataclass
+class Launch:
+    file: str
+    workflow: str
+    mode: Literal["real", "simulated", "scripted"] = "real"
+    models: ModelChoice = field(default_factory=ModelChoice)
+    budget: float | None = None
+    #: For a fork, the model that one agent uses from the edited step on.
+    step_model: ModelChoice | None = None
+    #: Where it was started, which is where its tools expect to be.
+    directory: str = field(default_factory=os.getcwd)
+    #: The variables that chose its models and their servers.
+    environment: dict[str, str] = field(default_factory=dict)
+    #: The blueprint as it was, for when the file has changed or gone.
+    blueprint: dict[str, Any] = field(default_factory=dict)
+
+    def labels(self, spec: BlueprintSpec) -> dict[str, Any]:
+        chosen = {name: os.environ.get(name) for name in ("STRETTO_MODEL", *_ADDRESS_VARIABLES)}
+        data = asdict(self) | {
+            "version": VERSION,
+            "file": str(Path(self.file).resolve()),
+            "models": self.models.stored(),
+            "step_model": self.step_model and self.step_model.stored(),
+            "environment": {
+                name: storable(value) if name in _ADDRESS_VARIABLES else value
+                for name, value in chosen.items()
+                if value
+            },
+            "blueprint": spec.model_dump(mode="json", exclude_unset=True),
+        }
+        return {LABEL: data}
+
+    @classmethod
+    def of(cls, record: RunRecord) -> Launch:
+        data = dict(record.labels.get(LABEL) or {})
+        if not data:
+            raise ConfigError(f"Run {record.id} was started from Python, so call resume() or fork() there.")
+        if data.pop("version") > VERSION:
+            raise ConfigError(f"Run {record.id} was started by a newer Stretto. Upgrade to go on with it.")
+        data["models"] = ModelChoice(**data["models"])
+        data["step_model"] = data["step_model"] and ModelChoice(**data["step_model"])
+        return cls(**data)
+
+    def check_same_run(self, journal: Journal, run_id: str) -> None:
+        """A finished run gives back its result, which must not be another workflow's, or a simulated one."""
+        try:
+            earlier = Launch.of(journal.get(run_id))
+        except UnknownRunError:
+            return
+        if (earlier.mode, earlier.workflow) != (self.mode, self.workflow):
+            raise ConfigError(
+                f"Run {run_id} exists as a {earlier.mode} run of '{earlier.workflow}'. Use another --run-id."
+            )
+
+    def restore_environment(self) -> None:
+        """Without this, a run that began on a private server would go on at the vendor's."""
+        for name, value in self.environment.items():
+            if not os.environ.get(name):
+                if value == _WITHHELD:
+                    raise ConfigError(
+                        f"The run's {name} may hold a credential, so it was not stored. Set it."
+                    )
+                os.environ[name] = value
+
+    def load(self, as_started: bool = False) -> BlueprintSpec:
+        from stretto_blueprint import load_blueprint, load_blueprint_from_str
+
+        path = Path(self.file)
+        if self.blueprint and (as_started or not path.exists()):
+            name = f"{path} (as stored with the run)"
+            return load_blueprint_from_str(describe(self.blueprint), "json", name=name, folder=path.parent)
+        return load_blueprint(self.file)
+
+    def compile(self, spec: BlueprintSpec) -> RuntimeGraph:
+        from stretto_blueprint import compile_blueprint
+
+        keywords = self.models.keywords()
+        if self.mode == "scripted":
+            from stretto_studio.demo.script import ScriptedModel
+
+            keywords["model"] = ScriptedModel()
+        graph = compile_blueprint(
+            spec, workflows=[self.workflow], simulate=self.mode == "simulated", **keywords
+        )
+        if self.budget is not None:
+            from stretto_compress import CostBudget
+
+            graph.wire_budget(CostBudget(usd=self.budget))
+        return graph
