@@ -8,33 +8,30 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable, Iterable
 from inspect import isawaitable, iscoroutine
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 
-from stretto_protocols import ConfigError, TraceEvent, current_scope
+from stretto_protocols import ConfigError, TraceEvent, current_scope, is_async
+from stretto_trace.exporters.base import BackgroundExporter, QueuedExporter, TraceExporter
+from stretto_trace.outbox import FLUSH_SECONDS
 
 logger = logging.getLogger("stretto")
 
 Callback = Callable[[TraceEvent], Any]
 
 
-@runtime_checkable
-class TraceExporter(Protocol):
-    """Takes events somewhere. It is called inside the run, so it must return quickly."""
-
-    def export_event(self, event: TraceEvent, /) -> None: ...
-
-
 class _Subscription(NamedTuple):
-    id: str
     callback: Callback
     types: frozenset[str] | None
+    id: str
+    #: What was subscribed; for an exporter, its `export_event`.
+    given: Callback
 
 
 class TraceEventBus:
-    """Calls its subscribers, which are functions or exporters, in the order in which they subscribed.
+    """Passes events to its subscribers. One that raises is logged, and the others still get the event.
 
-    One that raises is logged, and the others still get the event. An async one runs in a task of its
-    own; beyond `max_pending` unfinished tasks its events are dropped, and counted in `dropped`.
+    A function is called at once, inside the run. An exporter gets a queue and a thread. An async
+    function gets a task; beyond `max_pending` unfinished tasks its events are counted in `dropped`.
     """
 
     def __init__(
@@ -63,11 +60,11 @@ class TraceEventBus:
         target = getattr(subscription, "export_event", subscription)
         with self._lock:
             before = self._subscriptions
-            self._subscriptions = tuple(each for each in before if target not in (each.id, each.callback))
+            self._subscriptions = tuple(each for each in before if target not in (each.id, each.given))
             return len(self._subscriptions) < len(before)
 
     def emit(self, event: TraceEvent) -> None:
-        for _, callback, types in self._subscriptions:
+        for callback, types, _, _ in self._subscriptions:
             if types is None or event.event_type in types:
                 try:
                     result = callback(event)
@@ -78,7 +75,7 @@ class TraceEventBus:
 
     async def emit_async(self, event: TraceEvent) -> None:
         """Like `emit`, but waits for each async subscriber."""
-        for _, callback, types in self._subscriptions:
+        for callback, types, _, _ in self._subscriptions:
             if types is None or event.event_type in types:
                 try:
                     if isawaitable(result := callback(event)):
@@ -92,13 +89,32 @@ class TraceEventBus:
         if tasks := [task for task in self._tasks.copy() if task.get_loop() is loop]:
             await asyncio.wait(tasks)
 
+    def flush(self, timeout: float = FLUSH_SECONDS) -> bool:
+        """Block until its exporters have sent what they hold. False if one takes longer than `timeout`."""
+        flushed = [exporter.flush(timeout) for exporter in self._exporters()]
+        return all(flushed)
+
+    def close(self) -> None:
+        """Flush its exporters and shut them down."""
+        for exporter in self._exporters():
+            exporter.shutdown()
+
+    def _exporters(self) -> list[QueuedExporter]:
+        owners = [getattr(each.callback, "__self__", None) for each in self._subscriptions]
+        return [owner for owner in owners if isinstance(owner, QueuedExporter)]
+
     def _add(self, subscriber: object, types: frozenset[str] | None) -> str:
         callback = getattr(subscriber, "export_event", subscriber)
         if isinstance(subscriber, type) or not callable(callback):
             raise ConfigError(f"A subscriber is a function or an exporter object, not {subscriber!r:.80}.")
+        given = callback
+        if isinstance(subscriber, TraceExporter) and not (
+            isinstance(subscriber, QueuedExporter) or is_async(given)
+        ):
+            callback = BackgroundExporter(subscriber).export_event
         with self._lock:
             self._serial += 1
-            subscription = _Subscription(f"subscription-{self._serial}", callback, types)
+            subscription = _Subscription(callback, types, f"subscription-{self._serial}", given)
             self._subscriptions += (subscription,)
         return subscription.id
 

@@ -1,0 +1,1 @@
+"""Takes events to the console, a file or a tracing backend."""

@@ -1,0 +1,1 @@
+"""Events as OpenTelemetry spans, on the API alone."""
