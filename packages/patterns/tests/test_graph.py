@@ -460,3 +460,21 @@ async def test_a_graph_can_hold_itself():
     graph.add_conditional_edge("down", lambda state: "again" if state["count"] else END)
     assert (await graph.invoke({"count": 3}))["total"] == 3
     assert 'subgraph n3["again"]' in graph.to_mermaid()
+
+
+async def test_returning_the_lent_list_does_not_double_it():
+    def appended(state):
+        state["log"].append("b")
+        return Command(update={"log": state["log"]})
+
+    graph = wired("^ a", "a b", "b $", a=lambda state: {**state, "count": 1}, b=appended)
+    assert (await graph.invoke({"log": ["in"]}))["log"] == ["in", "b"]
+
+
+async def test_a_minimum_does_not_start_at_zero_and_an_optional_key_keeps_its_reducer():
+    class Bids(TypedDict):
+        lowest: Annotated[int, min]
+        log: Annotated[list[str], operator.add] | None
+
+    graph = wired("^ a", "^ b", "a $", "b $", state=Bids, b=lambda state: {"lowest": 3, "log": ["b"]})
+    assert await graph.invoke({}) == {"lowest": 3, "log": ["a", "b"]}

@@ -25,16 +25,18 @@ _EMPTY: dict[Any, Callable[[], Any]] = {
 
 class Field:
     def __init__(self, key: str, hint: Any, extras: Sequence[Any] = ()) -> None:
-        while get_origin(hint) in _WRAPPERS:
-            hint, *more = get_args(hint)
-            extras = [*more, *extras]
+        while get_origin(inner := _without_none(hint)) in _WRAPPERS:
+            bare, *more = get_args(inner)
+            hint, extras = bare if inner is hint else bare | None, [*more, *extras]
         reducers = [extra for extra in extras if callable(extra) and not isinstance(extra, type)]
         self.key, self.type = key, hint
         self.reducer: Reducer | None = reducers[-1] if reducers else None
         self._constraints = [extra for extra in extras if extra not in reducers]
         #: The type without `| None`.
         self.core = _without_none(hint)
-        self.empty = _EMPTY.get(get_origin(self.core) or self.core)
+        # 0 would be a wrong start for these, so their first write is taken as it is.
+        starts_empty = self.reducer not in (min, max, operator.mul)
+        self.empty = _EMPTY.get(get_origin(self.core) or self.core) if starts_empty else None
         self.is_list = self.empty is list
         self.item = next(iter(get_args(self.core)), Any) if self.is_list else Any
         self.is_conversation = self.item is Message or (key == "messages" and self.is_list)

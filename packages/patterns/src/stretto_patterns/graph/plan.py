@@ -65,9 +65,8 @@ class Plan:
         #: By node: the edges with several sources that start to count anew when it runs.
         self.resets: dict[str, list[Edge]] = {}
         for edge in {edge for barriers in self.barriers.values() for edge in barriers}:
-            for name in self._dominators_of(edge.target):
-                self.resets.setdefault(name, []).append(edge)
-                self.sole.pop(name, None)
+            self.resets.setdefault(fork := self._fork_of(edge.target), []).append(edge)
+            self.sole.pop(fork, None)
 
     def _add(self, edge: Edge | ConditionalEdge) -> None:
         if isinstance(edge, ConditionalEdge):
@@ -168,19 +167,16 @@ class Plan:
         """The nodes that can lead to a join before a loop around it starts its next round."""
         if name not in self._feeders:
             sources = set(self._before.get(name, ()))
-            walls = {name, *self._dominators_of(name)} if len(sources) > 1 else sources
+            walls = {name, self._fork_of(name)} if len(sources) > 1 else sources
             self._feeders[name] = _reach(sources - walls, self._before, walls)
         return self._feeders[name]
 
-    def _dominators_of(self, name: str) -> list[str]:
-        """The nodes that every path from START to this one passes."""
+    def _fork_of(self, name: str) -> str:
+        """The last node that every path from START to this one passes."""
         if self._dominators is None:
             entries = [node for node in self.nodes if node not in self._before]
             self._dominators = _immediate_dominators({**self.after, START: [*self.after[START], *entries]})
-        found = []
-        while name != START:
-            found.append(name := self._dominators.get(name, START))
-        return found
+        return self._dominators.get(name, START)
 
 
 def _reversed(links: Links) -> Links:

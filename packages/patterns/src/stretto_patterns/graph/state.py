@@ -37,6 +37,7 @@ class StateSchema:
             raise ConfigError(f"A graph's state is a TypedDict or a pydantic model class, not {kind!r:.80}.")
         self.fields = {field.key: field for field in fields}
         self._reduced = {field.key: field for field in fields if field.reducer}
+        self.appended = {field.key for field in fields if field.appends}
         self._conversations = {field.key for field in fields if field.item is Message}
         #: Keys whose values are taken as they come.
         self._unchecked: set[str] = set() if self.is_model else self.fields.keys() - self._conversations
@@ -180,6 +181,15 @@ class StateSchema:
                 update[key] = value[len(old) :]
             else:
                 update[key] = Overwrite(value) if field else value
+        return update
+
+    def without_echoes(self, update: Values, lent: Any, before: Values) -> Values:
+        """A node that returns the very list that it was lent means that list, not that list once more."""
+        for key in self.appended.intersection(update):
+            if update[key] is dict.get(vars(lent) if self.is_model else lent, key):
+                whole = {key: update[key]}
+                update = {name: value for name, value in update.items() if name != key}
+                update.update(self.changes_to(before, whole))
         return update
 
     def merge(self, values: Values, node: str, update: Mapping[str, Any]) -> None:

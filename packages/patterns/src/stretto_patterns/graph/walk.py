@@ -56,6 +56,8 @@ class NodeStep(Step[Delta]):
         lent = walk.lend(walk.values) if given is _STATE else lend(given)
         result = await self.function(lent)
         if type(result) is dict and result is not lent:
+            if walk.schema.appended and given is _STATE:
+                result = walk.schema.without_echoes(result, lent, walk.values)
             return walk.schema.check(self.name, result)
         return walk.read_result(self.name, result, lent if given is _STATE else _STATE)
 
@@ -219,6 +221,8 @@ class Walk:
             )
         elif result is lent:
             result = schema.changes_to(self.values, result)
+        elif type(result) is dict and lent is not _STATE:
+            result = schema.without_echoes(result, lent, self.values)
         return {} if result is None else schema.check(name, result)
 
     def apply(self, step: NodeStep) -> None:
