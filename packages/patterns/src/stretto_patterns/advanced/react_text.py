@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
+from itertools import islice
 from typing import Any, NamedTuple
 
 from stretto_patterns.verdicts.prose import LINE_START
@@ -17,7 +18,8 @@ _ACTION = re.compile(rf"{_OPENS}(?i:action){_COLON}\s{{0,8}}[*`]{{0,3}}([\w-]+)[
 _ACTION_INPUT = re.compile(rf"\s{{0,8}}{LINE_START}action input{_COLON}", re.IGNORECASE)
 _NEXT_PART = re.compile(rf"^{LINE_START}(?:observation|thought|action){_COLON}", re.IGNORECASE | re.MULTILINE)
 _THOUGHT = re.compile(rf"\s*{LINE_START}thought{_COLON}", re.IGNORECASE)
-_QUOTE_OR_BRACKET = re.compile(r"""(?<!\w)"(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'|[()\[\]]""")
+_QUOTE_OR_BRACKET = re.compile(r"""(?<![\w\\])"(?:[^"\\\n]|\\.)*"|(?<![\w\\])'(?:[^'\\\n]|\\.)*'|[()\[\]]""")
+_MAX_FALSE_STARTS = 20
 _FENCE = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
 
 
@@ -42,12 +44,16 @@ class TextProtocol:
         )
 
     def is_used_in(self, text: str) -> bool:
-        return bool(_THOUGHT.match(text) or self._mention.search(text))
+        """Whether a model that could call tools natively is writing this protocol instead of an answer."""
+        calls = (action for action in _ACTION.finditer(text) if text.startswith("(", action.end(1)))
+        return bool(_THOUGHT.match(text) or self._mention.search(text) or any(calls))
 
     def read(self, text: str) -> Move:
         """The first directive. What follows an action is made up, since its result is not yet known."""
         finish = self._finish.search(text)
-        for action in _ACTION.finditer(text, 0, finish.start() if finish else len(text)):
+        for action in islice(
+            _ACTION.finditer(text, 0, finish.start() if finish else len(text)), _MAX_FALSE_STARTS
+        ):
             thought, name, rest = _thought(text[: action.start()]), action[1], text[action.end() :]
             if name.casefold() == self.finish_token.casefold():
                 return Move(thought, answer=_answer(rest) or thought or None)

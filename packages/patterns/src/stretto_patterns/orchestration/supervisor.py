@@ -65,7 +65,7 @@ class Supervisor(Pattern):
         self.formatter = None if formatter is None else as_member(formatter)
         self.labels, self.default_route, self.max_iterations = list(routes), default_route, max_iterations
         self._first = Choice(self.labels)
-        self._later = Choice([*self.labels, FINISH]) if max_iterations > 1 else self._first
+        self._later = Choice([*self.labels, FINISH], outright=[FINISH]) if max_iterations > 1 else self._first
         self._menu = menu(self.routes)
 
     async def _execute(self, ctx: Context) -> Result:

@@ -138,7 +138,10 @@ class Approval(Verdict[Review]):
         if text in ("true", "false"):  # from a function
             return Review(text == "true", "" if text == "true" else "It was not accepted.")
         objects = objects_with(text, "approved")
-        if objects and text.lstrip().startswith(("{", "```")):
+        # JSON amid prose may be a quote from the draft, unless it has the very shape that was asked for.
+        if objects and (
+            text.lstrip().startswith(("{", "```")) or objects[-1].keys() == {"feedback", "approved"}
+        ):
             approved = all(_flag(value["approved"]) for value in objects)
             return Review(approved, str(objects[-1].get("feedback") or ("" if approved else text)))
         return Review(not objects and self._approves(_QUOTED.sub("", text)), text)

@@ -32,10 +32,13 @@ def _tokens(text: str) -> tuple[str, ...]:
 
 
 class Choice(Verdict[str]):
-    """Reads JSON, a bare label, a line such as `Route: billing`, or prose that affirms just one label."""
+    """Reads JSON, a bare label, a line such as `Route: billing`, or prose that affirms just one label.
 
-    def __init__(self, labels: Sequence[str], noun: str = "route") -> None:
-        self.labels, self.noun = list(labels), noun
+    A label in `outright` counts only when it stands alone, never inside a sentence that talks about it.
+    """
+
+    def __init__(self, labels: Sequence[str], noun: str = "route", outright: Sequence[str] = ()) -> None:
+        self.labels, self.noun, self.outright = list(labels), noun, outright
         if not self.labels or not all(isinstance(label, str) and label.strip() for label in self.labels):
             raise ConfigError(f"Each {noun} needs a label that is not empty, but they are {self.labels!r}.")
         self._exact = {label.casefold(): label for label in self.labels}
@@ -86,7 +89,7 @@ class Choice(Verdict[str]):
                     # A denial runs on through a list: "not tech, billing or sales".
                     denied = denied and not {"or", "nor"}.isdisjoint(tokens)
                     found, denied = self._in_clause(tokens, denied)
-                    yield from found
+                    yield from (label for label in found if label not in self.outright or self.match(clause))
 
     def _in_clause(self, tokens: tuple[str, ...], denied: bool) -> tuple[list[str], bool]:
         """The labels not denied, and whether it ends in denial. A longer label hides those inside it."""

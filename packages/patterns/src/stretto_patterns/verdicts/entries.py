@@ -10,7 +10,7 @@ from stretto_patterns.answers import json_values
 from stretto_patterns.verdicts.prose import LINE_START, strict_schema, words_of
 from stretto_patterns.verdicts.reader import Verdict
 
-_LINE = re.compile(rf"{LINE_START}([^:\n]{{1,100}}):(?:[*_`]{{1,3}}(?=\s|$))?(.*)")
+_LINE = re.compile(rf'{LINE_START}([^:"]{{1,100}}):(?:[*_`]{{1,3}}(?=\s|$))?(.*)')
 
 
 class Entries(Verdict[dict[str, Any]]):
@@ -57,7 +57,7 @@ class Entries(Verdict[dict[str, Any]]):
         sections: list[tuple[str, list[str]]] = []
         in_code = False
         for line in lines:
-            match = None if in_code or '":' in line[:100] else _LINE.match(line)
+            match = None if in_code else _LINE.match(line)
             if match and (key := self._key(match[1])):
                 sections.append((key, [match[2]]))
             elif sections:

@@ -78,14 +78,13 @@ def _candidates(text: str) -> Iterator[list[re.Match[str]]]:
     yield [mark for mark in _OVERALL.finditer(text) if mark["noun"] or not _counts(mark)]
     yield list(_HEADED.finditer(text))
     asserted = [sentence for sentence in sentences(text) if _HYPOTHETICAL.isdisjoint(words_of(sentence))]
-    loose = [
-        mark
-        for sentence in asserted
-        for mark in _IN_PROSE.finditer(sentence)
-        if (mark["cue"] or mark["scale"] in ("5", "10", "100")) and not _counts(mark)
-    ]
-    yield [mark for mark in loose if "overall" in mark.string.casefold()]
-    yield loose
+    for group in ([sentence for sentence in asserted if "overall" in sentence.casefold()], asserted):
+        marks = (mark for sentence in group for mark in _IN_PROSE.finditer(sentence))
+        yield [
+            mark
+            for mark in marks
+            if (mark["cue"] or mark["scale"] in ("5", "10", "100")) and not _counts(mark)
+        ]
 
 
 def _counts(mark: re.Match[str]) -> bool:

@@ -11,9 +11,11 @@ from stretto_patterns.verdicts.prose import LINE_START, objects_with, strict_sch
 from stretto_patterns.verdicts.reader import Verdict
 
 _HEADING = re.compile(
-    rf"^{LINE_START}(?:my |the )?(?:final )?(?:vote|answer|verdict|choice)[*_]{{0,2}}(?: is:?\s|:)",
+    rf"^{LINE_START}(?:my |the )?(?:final )?(?:vote|answer|verdict|choice|decision|grade)"
+    r"[*_]{0,2}(?: is:?\s|:)",
     re.IGNORECASE | re.MULTILINE,
 )
+_SHORT_LINE = re.compile(r"\s*[^\s:]+(?: [^\s:]+){0,2}(?<!\.\.)[ \r]*\n")
 _LEAD_IN = re.compile(r"(?:[#>•*-]+ |\d\. (?=\D)|I (?:vote(?: for)?|choose|pick|say):? )", re.IGNORECASE)
 _REASON = re.compile(r",? (?:because|since) | [-–—] (?=[^\W\d]{2})|—|(?<=[^\W\d]{3})[.!] ", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"(yes|no)[*_`\"']{0,3}(?:[,.!:;]| \()", re.IGNORECASE)
@@ -22,7 +24,7 @@ _OPENERS, _CLOSERS = " \t*_`\"'“”‘’", " \t*_`\"'“”‘’.,;:!。"
 
 
 class Vote(Verdict[str]):
-    """The first line, or a line such as `Answer: 42`, without markup or reasons. Nothing is an abstention."""
+    """A short first line, or else a line such as `Answer: 42`, without markup or reasons. `""` abstains."""
 
     noun = "vote"
     schema = strict_schema("vote", {"vote": {"type": "string", "description": "The answer alone, in brief."}})
@@ -32,7 +34,7 @@ class Vote(Verdict[str]):
         if objects := objects_with(text, "vote"):
             vote = objects[-1]["vote"]
             text = "" if vote is None else str(vote)
-        elif headings := list(_HEADING.finditer(text)):
+        elif not _SHORT_LINE.match(text) and (headings := list(_HEADING.finditer(text))):
             text = text[headings[-1].end() :]
         for line in map(str.strip, text.splitlines()):
             introduces = line.startswith("```") or line.rstrip("*_").endswith(":")
