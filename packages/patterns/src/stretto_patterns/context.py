@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -101,11 +101,11 @@ class Context:
             return [*self.messages, Message.user(text, *self.images)]
         return text
 
-    async def call(
+    def call(
         self, member: MemberLike, input: Input | None = None, schema: Schema | None = None
-    ) -> Message:
+    ) -> Coroutine[Any, Any, Message]:
         """Run a member on `input` (by default the task) and keep its reply."""
-        return await self._call(member, self.input if input is None else input, self.replies, schema)
+        return self._call(member, self.input if input is None else input, self.replies, schema)
 
     async def call_all(
         self, calls: Iterable[tuple[MemberLike, Input]], limit: int = DEFAULT_CONCURRENCY
@@ -163,7 +163,7 @@ class Context:
             reply = result if isinstance(result, Message) else _as_reply(result, member.name)
             kept += getattr(result, "messages", None) or [reply]
         hooks = getattr(member, "_hooks", NO_HOOKS)
-        if hooks.compressor is not None:
+        if hooks is not NO_HOOKS and hooks.compressor is not None:
             self._compressors[reply.name] = hooks.compressor
         return reply
 

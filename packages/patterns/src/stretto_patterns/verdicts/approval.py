@@ -19,7 +19,7 @@ from stretto_protocols import ConfigError
 
 _CLAUSE_END = re.compile(r"[,;:=(—–]|\s-\s")
 _QUOTED = re.compile(r"```.*?```|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
-# The only words that may share a clause with the phrase, unless it stands in capitals at one end.
+# The only words that may share a clause with the phrase, unless it is tacked on in capitals.
 _FRAME = frozenset(
     [
         "it",
@@ -45,9 +45,18 @@ _FRAME = frozenset(
         "code",
         "version",
         "revision",
+        "essay",
+        "text",
+        "response",
+        "solution",
+        "output",
+        "plan",
         "looks",
         "good",
         "great",
+        "job",
+        "well",
+        "done",
         "fine",
         "all",
         "and",
@@ -58,6 +67,8 @@ _FRAME = frozenset(
         "yes",
     ]
 )
+# After one of these the phrase is said of something, which may be only a part of the draft.
+_LINKS = frozenset({"is", "are", "was", "were", "been", "s"})
 _HEDGES = (
     NEGATIONS
     | CONDITIONS
@@ -93,7 +104,8 @@ _HEDGES = (
     )
 )
 _RESERVATIONS = CONDITIONS | {"but", "however", "except", "then", "subject", "conditional"}
-_TAKEN_BACK = frozenset({("no",), ("false",), ("not", "yet"), ("0",), ("nope",), ("denied",)})
+_TAKEN_BACK = re.compile(r"(?:no|0|(?:not|false|nope|never|denied)\b.*)$")
+_CROSS = re.compile("[❌✗✘🚫👎]")
 _REJECTION = re.compile(
     r"(?:^|:)[\W_]{0,8}(?:rejected|needs (?:revision|work|changes)|changes (?:requested|required))[*_]{0,2}"
     r"(?:[.!:,]| -|$)",
@@ -149,6 +161,8 @@ class Approval(Verdict[Review]):
     def _approves(self, text: str) -> bool:
         approved = False
         for sentence in sentences(text):
+            if ("not",) in map(words_of, _CLAUSE_END.split(sentence)):  # cut off from what it denies
+                return False
             if self._mention.search(sentence):
                 stance = self._stance(sentence)
                 if stance is False:
@@ -162,16 +176,17 @@ class Approval(Verdict[Review]):
 
     def _stance(self, sentence: str) -> bool | None:
         """True for approval, false for a denial or a reservation, `None` for the word in passing."""
-        if is_question(sentence) or _RESERVATIONS.intersection(words_of(self._mention.sub(" ", sentence))):
+        rest = self._mention.sub(" ", sentence)
+        if is_question(sentence) or _RESERVATIONS.intersection(words_of(rest)) or _CROSS.search(rest):
             return False
         clauses, stance = _CLAUSE_END.split(self._mention.sub(self._marked, sentence)), None
         for clause, following in zip(clauses, [*clauses[1:], ""], strict=True):
             if mark := re.search("[\0\1]", clause):
                 before, after = words_of(clause[: mark.start()]), words_of(clause[mark.end() :])
-                if _HEDGES.intersection(before) or _TAKEN_BACK & {after, words_of(following)}:
+                if _HEDGES.intersection(before + after) or _TAKEN_BACK.match(" ".join(words_of(following))):
                     return False
-                emphatic = mark[0] == "\1" and not (before and after)
-                if emphatic or _FRAME.issuperset(before + after):
+                tacked_on = mark[0] == "\1" and not after and _LINKS.isdisjoint(before[-1:])
+                if tacked_on or _FRAME.issuperset(before + after):
                     stance = True
         return stance
 

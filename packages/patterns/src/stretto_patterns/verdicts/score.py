@@ -18,23 +18,29 @@ from stretto_patterns.verdicts.prose import (
 from stretto_patterns.verdicts.reader import Verdict
 
 _MARK = (
-    r"(?<![\w./,-])(?P<value>-?\d{1,4}(?:[.,]\d{1,2}(?!\d)|\.\d+)?)(?![\d.,]?\d)"
+    r"(?<![\w./,-])(?P<value>-?\d{1,4}(?:[.,]\d{1,2}(?!\d)|\.\d+)?)(?![.,e]?\d)"
     r"(?P<range> ?(?:[-–]|to|or) ?\d{1,3}\b(?! [a-z]))?"
     r"(?: ?(?:/|\(?out of|of) ?(?P<scale>\d{1,4})(?![\d/])| ?(?P<percent>%))?"
 )
 _NOUN = r"(?:score|rating|grade|mark)"
-_LINK = r"(?: ?[:=–—]\s{0,4}| - | is:? | of | )"
+_LINK = r"(?: ?[:=–—]\s{0,4}| - | \| | is:? | of | )"
 # A number that goes on into a noun counts something else: "3 issues", "9/10 tests".
 _COUNTS = re.compile(r" (?!(?:for|because|overall|points|stars|as|since|but|and|on|due|with)\b)[a-z]")
 _SCALE_NOTE = re.compile(
     r" ?\((?:out of 10|[01] ?(?:[-–]|to) ?10)\)|(?:scale of|from) [01] ?(?:[-–]|to) ?10\b", re.IGNORECASE
 )
-_HYPOTHETICAL = CONDITIONS | NEGATIONS | {"could", "reach", "previous", "previously", "earlier", "needs"}
+_HYPOTHETICAL = CONDITIONS | {"could", "reach", "previous", "previously", "earlier", "needs"}
+_CLAUSE_END = re.compile(r"[,;] | [-–—] ")
+_OPENS = rf"(?:^{LINE_START}|[.!,;|] )"
 
 _ALONE = re.compile(rf"\s*{_MARK}\)?[.!]?\s*", re.IGNORECASE)
-_OVERALL = re.compile(rf"\b(?:overall|final|total)(?P<noun> {_NOUN})?,?{_LINK}{_MARK}", re.IGNORECASE)
+_OVERALL = re.compile(
+    rf"{_OPENS}(?:the |my )?(?:overall|(?:final|total)(?= {_NOUN}|\W{{1,4}}[\d.]+/))"
+    rf"(?P<noun> {_NOUN})?,?{_LINK}{_MARK}",
+    re.IGNORECASE | re.MULTILINE,
+)
 _HEADED = re.compile(
-    rf"(?:^{LINE_START}|[.!,;|] )(?P<noun>{_NOUN}){_LINK}{_MARK}", re.IGNORECASE | re.MULTILINE
+    rf"(?:{_OPENS}{_NOUN}|(?-i:(?<![A-Z] )SCORE(?=:))){_LINK}{_MARK}", re.IGNORECASE | re.MULTILINE
 )
 _IN_PROSE = re.compile(
     rf"(?P<cue>\b(?:{_NOUN}{_LINK}|(?:rate|score|give) (?:it|this)(?: an?)? ))?{_MARK}", re.IGNORECASE
@@ -74,12 +80,16 @@ class Score(Verdict[Rating]):
 
 def _candidates(text: str) -> Iterator[list[re.Match[str]]]:
     """Marks, from those that most surely are the overall score to those that least are."""
-    yield [mark] if (mark := _ALONE.fullmatch(text)) else []
     yield [mark for mark in _OVERALL.finditer(text) if mark["noun"] or not _counts(mark)]
     yield list(_HEADED.finditer(text))
+    first, _, more = text.strip().partition("\n")
+    begins_list = more and first.rstrip().endswith((".", ")"))
+    yield [mark] if (mark := _ALONE.fullmatch(first)) and not begins_list else []
     asserted = [sentence for sentence in sentences(text) if _HYPOTHETICAL.isdisjoint(words_of(sentence))]
     for group in ([sentence for sentence in asserted if "overall" in sentence.casefold()], asserted):
-        marks = (mark for sentence in group for mark in _IN_PROSE.finditer(sentence))
+        clauses = (clause for sentence in group for clause in _CLAUSE_END.split(sentence))
+        affirmed = (clause for clause in clauses if NEGATIONS.isdisjoint(words_of(clause)))
+        marks = (mark for clause in affirmed for mark in _IN_PROSE.finditer(clause))
         yield [
             mark
             for mark in marks

@@ -11,13 +11,14 @@ from stretto_patterns.verdicts.prose import LINE_START, objects_with, strict_sch
 from stretto_patterns.verdicts.reader import Verdict
 
 _HEADING = re.compile(
-    rf"^{LINE_START}(?:my |the )?(?:final )?(?:vote|answer|verdict|choice|decision|grade)"
+    rf"^{LINE_START}(?:i think )?(?:my |the )?(?:final )?(?:vote|answer|verdict|choice|decision|grade)"
     r"[*_]{0,2}(?: is:?\s|:)",
     re.IGNORECASE | re.MULTILINE,
 )
 _SHORT_LINE = re.compile(r"\s*[^\s:]+(?: [^\s:]+){0,2}(?<!\.\.)[ \r]*\n")
 _LEAD_IN = re.compile(r"(?:[#>•*-]+ |\d\. (?=\D)|I (?:vote(?: for)?|choose|pick|say):? )", re.IGNORECASE)
 _REASON = re.compile(r",? (?:because|since) | [-–—] (?=[^\W\d]{2})|—|(?<=[^\W\d]{3})[.!] ", re.IGNORECASE)
+_OPTION_LETTER = re.compile(r"\(?([A-Za-z])\)")
 _YES_OR_NO = re.compile(r"(yes|no)[*_`\"']{0,3}(?:[,.!:;]| \()", re.IGNORECASE)
 # A sign, a leading point and the marks of "C++" or "50%" are part of the answer, so these leave them.
 _OPENERS, _CLOSERS = " \t*_`\"'“”‘’", " \t*_`\"'“”‘’.,;:!。"
@@ -47,7 +48,7 @@ def _bare(line: str) -> str:
     if lead_in := _LEAD_IN.match(line):
         line = line[lead_in.end() :]
     line = " ".join(line.lstrip(_OPENERS).split())
-    if plain := _YES_OR_NO.match(line):
+    if plain := _YES_OR_NO.match(line) or _OPTION_LETTER.match(line):
         return plain[1]
     return _REASON.split(line, maxsplit=1)[0].rstrip(_CLOSERS)
 
