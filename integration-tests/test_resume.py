@@ -537,6 +537,25 @@ async def test_a_fork_pays_only_for_what_changed(journal):
     assert (right.llm.call_count, (await flow.resume("r")).output) == (1, original.output)
 
 
+async def test_a_fork_reuses_a_call_whose_request_is_unchanged_under_a_changed_scope(journal):
+    constant = say("constant", "boilerplate")
+
+    async def append(task):
+        return f"{task} {(await constant.run('always the same')).content}"
+
+    flow = Pipeline([say("first", "summary"), append]).set_journal(journal)
+    await flow.run("go", run_id="r")
+    forked = await flow.fork("r", await seq_of(journal, "r", "model", "first"), result="other")
+    assert (forked.output, forked.usage.calls, constant.llm.call_count) == ("other boilerplate", 0, 1)
+
+
+async def test_a_resumed_result_lists_each_reply_once(anywhere, refund):
+    flow = Pipeline([say("first", "x"), clerk([tool(refund, approval=True)], "A")]).set_journal(anywhere)
+    (question,) = await pause(flow.run("go", run_id="r"))
+    result = await flow.resume("r", {question.id: True})
+    assert [reply.name for reply in result.messages] == ["first", "clerk"]
+
+
 async def test_a_fork_asks_before_a_side_effect_and_inherits_no_approval(journal, refund):
     flow = Pipeline([say("first", "summary"), clerk([tool(refund, approval=True)], "A")]).set_journal(journal)
     (question,) = await pause(flow.run("go", run_id="r"))

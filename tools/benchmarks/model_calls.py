@@ -152,15 +152,11 @@ def agent_framework():
                 return ChatResponse(messages=[Message("assistant", [call])])
             return ChatResponse(messages=[Message("assistant", [ANSWER])])
 
-    class FakeWithTools(FunctionInvocationLayer, Fake):
-        pass
+    class Client(FunctionInvocationLayer, Fake):
+        """An agent warns about a client without this layer."""
 
     def make(turns):
-        client = (
-            FakeWithTools(function_invocation_configuration={"max_iterations": turns})
-            if turns > 1
-            else Fake()
-        )
+        client = Client(function_invocation_configuration={"max_iterations": turns + 1})
         client.script = Script(turns)
         agent = Agent(client=client, instructions=PROMPT, tools=[add] if turns > 1 else None)
 

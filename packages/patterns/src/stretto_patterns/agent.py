@@ -40,10 +40,14 @@ from stretto_protocols import (
     as_provider,
     require_complete,
 )
+from stretto_protocols.scope import current
 
 if TYPE_CHECKING:
     from stretto_patterns.confidence import ConfidenceProtocol, EnrichedOutput
     from stretto_patterns.outputs import TypedOutput
+
+# Looking up an enum member is slow on Python 3.11.
+_USER, _ASSISTANT = Role.USER, Role.ASSISTANT
 
 _MESSAGES = Codec(
     lambda messages: [message.to_dict() for message in messages],
@@ -195,19 +199,26 @@ class Agent(Definition[Message]):
         return await self._perform(input, schema)
 
     async def _perform(self, input: Input, schema: Schema | None = None) -> Message:
-        messages = [Message(Role.USER, input)] if type(input) is str else as_messages(input)
-        with Scope("agent", self.name, messages[-1].content, self._hooks) as scope:
-            if scope.hooks.buses:
+        messages = [Message(_USER, input)] if type(input) is str else as_messages(input)
+        hooks = self._hooks
+        scope = Scope("agent", self.name, messages[-1].content, hooks)
+        scope.enter(current.get())  # quicker than `with`
+        try:
+            if buses := scope.hooks.buses:
                 scope.announce({"agent_name": self.name, "input": scope.key})
             work: Awaitable[Message] = self._converse(scope, messages, schema)
-            reply = await (work if self._hooks is NO_HOOKS else self._hooked(scope, work))
+            reply = await (work if hooks is NO_HOOKS else self._hooked(scope, work))
             scope.run.answers.append(reply)
-            if scope.started and reply.usage:
+            if buses and reply.usage:
                 tokens = reply.usage.output_tokens
                 scope.summary = {"agent_name": self.name, "output": reply.content, "output_tokens": tokens}
             if scope.sink:
                 scope.send("stage_complete", reply.content)
-            return reply
+        except BaseException as error:
+            scope.leave(error)
+            raise
+        scope.leave(None)
+        return reply
 
     async def _converse(self, scope: Scope, messages: list[Message], schema: Schema | None) -> Message:
         llm, typed, toolbox, settings, run = self._llm, self._typed, self._toolbox, self.settings, scope.run
@@ -262,7 +273,7 @@ class Agent(Definition[Message]):
         if run.thread is not None and not scope.path:
             run.state[self] = history[first_new:]
         metadata, usage = message.metadata.copy(), scope.usage_so_far()
-        answer = Message(Role.ASSISTANT, text, self.name, metadata, parts, parsed, usage, run.id)
+        answer = Message(_ASSISTANT, text, self.name, metadata, parts, parsed, usage, run.id)
         answer.__dict__["request"] = request  # for confidence protocols
         return answer
 

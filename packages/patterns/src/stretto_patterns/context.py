@@ -84,6 +84,13 @@ class Context:
     def id(self) -> str:
         return os.urandom(8).hex()
 
+    def fresh(self) -> Context:
+        """A copy with no replies, whose changes do not reach this one."""
+        twin = object.__new__(type(self))
+        own = {"messages": self.messages.copy(), "metadata": self.metadata.copy(), "replies": []}
+        twin.__dict__ = self.__dict__ | own
+        return twin
+
     def child(self, task: str | None = None) -> Context:
         task = self.task if task is None else task
         return Context(task, list(self.messages), dict(self.metadata), self.id, self.images)

@@ -130,6 +130,8 @@ class Pattern(Definition[Result]):
         began = perf_counter()
         with Scope("pattern", self.name, input.task, self._hooks) as scope:
             scope.pattern_type = kind = self.pattern_type
+            if scope.depth == 1:
+                input = input.fresh()  # the run keeps its input as it was, for a resume and for its thread
             if scope.hooks.buses:
                 scope.announce({"pattern_type": kind, "name": scope.name, "input": input.task})
             work: Awaitable[Result] = self._execute(input)

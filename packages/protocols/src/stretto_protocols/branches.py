@@ -9,6 +9,7 @@ from inspect import CORO_CREATED, getcoroutinestate, iscoroutine
 from typing import Any, TypeVar
 
 from stretto_protocols.errors import ConfigError, Halt
+from stretto_protocols.hooks import NO_HOOKS
 from stretto_protocols.scope import Scope, current, current_scope
 
 T = TypeVar("T")
@@ -43,7 +44,7 @@ async def parallel(branches: Iterable[Work[T]], limit: int = DEFAULT_CONCURRENCY
 class _Group:
     """Hands out the slots of one `parallel` call."""
 
-    def __init__(self, scope: Scope | None, works: list[Work[Any]], limit: int) -> None:
+    def __init__(self, scope: Scope | None, works: list[Any], limit: int) -> None:
         self.scope, self.works, self.free = scope, works, limit
         self.loop = asyncio.get_running_loop()
         self.results: list[Any] = [None] * len(works)
@@ -83,6 +84,7 @@ class _Group:
 
     async def _drive(self, branch: Branch) -> None:
         work, failure = self.works[branch.index], None
+        self.works[branch.index] = None
         if self.scope:
             branch.task = self.running[branch]
             current.set(branch)
@@ -98,7 +100,7 @@ class _Group:
         del self.running[branch]
         branch.give_slot()
         if self.scope:
-            branch.close(failure)
+            branch.leave(failure)
 
     async def _abandon(self) -> None:
         self.over.cancel()
@@ -109,7 +111,7 @@ class _Group:
             await asyncio.wait(tasks)
         if self.scope:
             for branch in self.running:  # cancelled before their first line
-                branch.close(asyncio.CancelledError())
+                branch.leave(asyncio.CancelledError())
 
 
 class Branch(Scope):
@@ -119,10 +121,10 @@ class Branch(Scope):
     _granted: asyncio.Future[None] | None = None
 
     def __init__(self, group: _Group, index: int) -> None:
-        super().__init__("branch", str(index))
+        self.kind, self.name, self.key, self.hooks = "branch", str(index), "", NO_HOOKS
         self.group, self.index = group, index
         if group.scope:
-            self.open(group.scope)
+            self.enter(group.scope, here=False)
 
     def on_blocked(self, blocked: bool) -> None:
         if blocked:

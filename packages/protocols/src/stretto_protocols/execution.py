@@ -20,7 +20,7 @@ from stretto_protocols.errors import (
     RunPaused,
     StrettoError,
 )
-from stretto_protocols.forks import EditedCalls, Fork, fork_entries
+from stretto_protocols.forks import Fork, ForkedCalls, fork_entries
 from stretto_protocols.hooks import Hooks
 from stretto_protocols.memory_journal import MemoryJournal
 from stretto_protocols.messages import Message
@@ -134,6 +134,7 @@ class _Execution:
             current.reset(token)
             if self.lease:
                 await self._release(self.lease)
+            run.discard()
 
     async def _open(self) -> RunRecord | None:
         """Take the run from its journal. Returns its record if that already holds the result."""
@@ -177,9 +178,9 @@ class _Execution:
             run.tape = Tape(run, entries, lease if run.durable else None)
             run.tape.spent += run.root.usages or ()
             run.troubled = bool(entries)
-        if record.edit:
+        if record.parent is not None:
             model = options.fork.model if options.fork else options.model
-            run.root.hooks = run.root.hooks.around(Hooks(interceptors=(EditedCalls(record.edit, model),)))
+            run.root.hooks = run.root.hooks.around(Hooks(interceptors=(ForkedCalls(record.edit, model),)))
         return None
 
     def _new_record(self) -> RunRecord:

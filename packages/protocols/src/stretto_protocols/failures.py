@@ -48,8 +48,8 @@ def encode_failure(error: BaseException) -> dict[str, Any]:
     }
 
 
-def decode_failure(data: dict[str, Any]) -> Exception:
-    """A stand-in that the same handlers catch.
+def decode_failure(data: dict[str, Any], replayed: bool = True) -> Exception:
+    """A stand-in that the same handlers catch. Unless `replayed`, they take it for a new failure.
 
     The stored names only choose among exception classes that this process has already defined.
     Nothing is imported, and no constructor of theirs runs.

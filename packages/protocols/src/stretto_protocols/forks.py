@@ -97,16 +97,37 @@ def _as_outcome(target: Entry, result: Any) -> Any:
     return loads(describe(result))
 
 
-class EditedCalls:
-    """Gives one agent's remaining model calls the fork's system prompt and model."""
+class ForkedCalls:
+    """A fork's model calls: edited for the one agent, and free wherever the source made the same request."""
 
-    def __init__(self, edit: dict[str, Any], model: Provider | None) -> None:
+    def __init__(self, edit: dict[str, Any] | None, model: Provider | None) -> None:
         self.edit, self.model = edit, model
+        self._unclaimed: dict[str, list[str]] | None = None
 
     async def intercept(self, step: Step[Any], proceed: Callable[[], Awaitable[Any]]) -> Any:
-        edit = self.edit
-        if not isinstance(step, ModelStep) or not step.parent or step.parent.address + "/" != edit["scope"]:
+        if not isinstance(step, ModelStep) or not step.parent:
             return await proceed()
+        if self.edit and step.parent.address + "/" == self.edit["scope"]:
+            return await self._edited(step, self.edit)
+        entry = self._claim(step)
+        return step.codec.decode(loads(entry.value)) if entry else await proceed()
+
+    def _claim(self, step: ModelStep) -> Entry | None:
+        """The source's answer to the same request, though a scope above it now has another input."""
+        assert step.run.tape is not None
+        spare = step.run.tape.replay.spare
+        if self._unclaimed is None:
+            self._unclaimed = {}
+            for address, entry in reversed(spare.items()):
+                if entry.kind == "model" and entry.optional:
+                    self._unclaimed.setdefault(_request_of(entry.address, entry.path), []).append(address)
+        addresses = self._unclaimed.get(_request_of(step.address, step.path), [])
+        while addresses:
+            if claimed := spare.pop(addresses.pop(), None):
+                return claimed
+        return None
+
+    async def _edited(self, step: ModelStep, edit: dict[str, Any]) -> ModelReply:
         if edit["model"] and (self.model is None or self.model.model_id != edit["model"]):
             raise ConfigError(f"This fork uses {edit['model']}. Pass that model: resume(run_id, model=...).")
         request = step.request
@@ -116,3 +137,8 @@ class EditedCalls:
         reply = await (self.model or step.model).generate(request)
         step.streamed = len(reply.message.content)
         return reply
+
+
+def _request_of(address: str, path: str) -> str:
+    """The last part of a model step's address is a digest of its whole request."""
+    return f"{path} {address.rpartition('/')[2]}"

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 LARGEST_DEFAULT_LIMIT = 16_384
 SAFE_DEFAULT_LIMIT = 4_096
 
+_ASSISTANT = Role.ASSISTANT  # looking up an enum member is slow on Python 3.11
 _NOTHING = Usage(cost=0.0, calls=0)
 
 
@@ -73,7 +74,7 @@ class ModelStep(Step[ModelReply]):
         """The messages since the model last spoke. Storing or tracing whole histories would be quadratic."""
         messages = self.request.messages
         start = len(messages)
-        while start and messages[start - 1].role is not Role.ASSISTANT:
+        while start and messages[start - 1].role is not _ASSISTANT:
             start -= 1
         return list(messages[start:])
 
@@ -115,7 +116,8 @@ class ModelStep(Step[ModelReply]):
         if reservations:
             for reservation in reservations:
                 reservation.settle(reply.usage)
-            self._remember_count(reply.usage)
+            if request.tools and not reply.usage.estimated:
+                self.run.state[self.parent, self.model] = (self.request, reply.usage.input_tokens)
             if reply.finish_reason == "length" and self._lowered:
                 raise self._cut_by_budget(request)
         return reply
@@ -172,7 +174,7 @@ class ModelStep(Step[ModelReply]):
         wanted = request.settings.max_tokens or min(
             model.max_output_tokens or SAFE_DEFAULT_LIMIT, LARGEST_DEFAULT_LIMIT
         )
-        tokens = self._input_bound()
+        tokens = self._loop_input_bound() if request.tools else model.input_bound(request)
         quote = Quote(self.name, self.place()[0], tokens, wanted, model.price_for(tokens))
         for budget in self.hooks.budgets:
             reservation = await budget.reserve(quote, self)
@@ -191,22 +193,17 @@ class ModelStep(Step[ModelReply]):
             settings = _with_limit(limit) if settings is NO_SETTINGS else replace(settings, max_tokens=limit)
         return ModelRequest(request.messages, request.tools, request.output, settings)
 
-    def _input_bound(self) -> int:
+    def _loop_input_bound(self) -> int:
         """In a tool loop the provider has already counted all but the newest messages."""
         request = self.request
         counted = self.run.state.get((self.parent, self.model))
         if counted:
             earlier, tokens = counted
             size = len(earlier.messages)
-            if (earlier.tools, earlier.output) == (request.tools, request.output) and (
-                earlier.messages == request.messages[:size]
-            ):
+            same_schemas = earlier.tools is request.tools and earlier.output is request.output
+            if same_schemas and earlier.messages == request.messages[:size]:
                 return int(tokens) + self.model.input_bound(ModelRequest(request.messages[size:]))
         return self.model.input_bound(request)
-
-    def _remember_count(self, usage: Usage) -> None:
-        if self.request.tools and not usage.estimated:
-            self.run.state[self.parent, self.model] = (self.request, usage.input_tokens)
 
     def _cut_by_budget(self, request: ModelRequest) -> Exception:
         return BudgetExceededError(

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
 
-from stretto_protocols.codec import describe
 from stretto_protocols.errors import ConfigError, IncompleteOutputError
-from stretto_protocols.messages import Image, Message, Role
+from stretto_protocols.messages import Image, Message, Reasoning, Role, ToolCall, ToolResult
 from stretto_protocols.model_step import Emit, model_step
 from stretto_protocols.requests import NO_SETTINGS, Capability, ModelReply, ModelRequest
 from stretto_protocols.steps import call_function
@@ -16,6 +15,7 @@ from stretto_protocols.usage import Price, Usage, estimate_tokens
 # Tokens that servers add: a chat template, role markers, and instructions for using tools or a schema.
 _CALL_OVERHEAD = 48
 _MESSAGE_OVERHEAD = 8
+_PART_OVERHEAD = 48
 _SCHEMA_OVERHEAD = 700
 
 
@@ -81,8 +81,11 @@ class Model(Provider):
         """No fewer than the request's input tokens: a token is at least one UTF-8 byte."""
         tokens = _CALL_OVERHEAD
         for message in request.messages:
-            size, images = message.derived("size", _measure)
-            tokens += size + images * self.image_tokens
+            if message.parts or message.name or not message.content.isascii():
+                size, images = message.derived("size", _measure)
+                tokens += size + images * self.image_tokens
+            else:
+                tokens += len(message.content) + _MESSAGE_OVERHEAD
         if schemas := [*request.tools, request.output] if request.output else request.tools:
             tokens += _SCHEMA_OVERHEAD + sum([len(schema.text.encode()) for schema in schemas])
         return tokens
@@ -90,10 +93,18 @@ class Model(Provider):
 
 def _measure(message: Message) -> tuple[int, int]:
     """A message's bytes, and its number of images."""
-    others = [part for part in message.parts if not isinstance(part, Image)]
-    text = describe(others) if message.parts else message.content
-    size = len(text.encode("utf-8", "replace")) + len(message.name or "") + _MESSAGE_OVERHEAD
-    return size, len(message.parts) - len(others)
+    texts, images = [message.content, message.name or ""], 0
+    for part in message.parts:
+        if type(part) is Image:
+            images += 1
+        elif type(part) is ToolCall:
+            texts += (part.id, part.name, repr(part.arguments))  # as long as its JSON, bar escapes
+        elif type(part) is ToolResult:
+            texts.append(part.call_id)
+        elif type(part) is Reasoning:
+            texts += (part.text, repr(part.data))
+    size = len("".join(texts).encode("utf-8", "replace"))
+    return size + _MESSAGE_OVERHEAD + _PART_OVERHEAD * len(message.parts), images
 
 
 class InputEstimate:

@@ -44,23 +44,22 @@ class Run:
     entries: Sequence[Entry] = ()
     #: What earlier executions spent or left reserved, for budgets to start from.
     charges: Sequence[Entry] = ()
-    #: Whether outcomes are stored as JSON. If not, inputs are not hashed and values are kept as they are.
-    durable = False
-    #: Made when there is a journal, or at the first retry or question.
-    tape: Tape | None = None
-    #: Whether anything failed or is being redone, so that a side effect could be a repeat.
-    troubled = False
-    closed = completed = False
     stopped_by: BaseException | None = None
-    max_steps = 1_000_000
-    max_depth = 100
-    serial = 0
     #: What `intercept_all` has put around every run of this process.
     ambient = NO_HOOKS
 
     def __init__(self, run_id: str, sink: Sink | None) -> None:
         self.id = run_id
         self.loop = asyncio.get_running_loop()
+        #: Whether outcomes are stored as JSON. If not, nothing is hashed and values stay as they are.
+        self.durable = False
+        #: Made when there is a journal, or at the first retry or question.
+        self.tape: Tape | None = None
+        #: Whether anything failed or is being redone, so that a side effect could be a repeat.
+        self.troubled = False
+        self.closed = self.completed = self.has_spawned = False
+        self.max_steps, self.max_depth = 1_000_000, 100
+        self.serial = 0
         #: Per-run state of hooks, keyed by the hook.
         self.state: dict[Any, Any] = {}
         #: Steps in the order in which they ended.
@@ -76,6 +75,11 @@ class Run:
         self.root = root = Scope("run", "")
         root.run, root.hooks, root.sink, root.depth = self, Run.ambient, sink, 0
         root.task, root._address = current_task(self.loop), "r"
+
+    def discard(self) -> None:
+        """Drop what an ended execution holds. Steps point back at their run, so no one else would."""
+        self.log, self.effects, self.answers, self.lost, self.state = [], [], [], [], {}
+        self.tape = self.root.task = self.root._counts = None
 
     def stop(self, reason: BaseException) -> None:
         """End the run from outside its code: all of it is cancelled, and only the root raises `reason`."""
@@ -96,10 +100,10 @@ class Scope:
     hooks: Hooks
     sink: Sink | None
     depth: int
-    task: asyncio.Task[Any] | None
 
     # Defaults live on the class, so that entering a scope sets only what it uses.
     parent: Scope | None = None
+    task: asyncio.Task[Any] | None = None
     occurrence = 0
     again = False
     spawned = False
@@ -117,9 +121,9 @@ class Scope:
     parked = blocked = False
     _counts: dict[tuple[str, str], int] | None = None
     _vacant: dict[tuple[str, str], list[int]] | None = None
-    _address = _id = ""
-    _place: tuple[str, str, str | None] | None = None
-    _token: Token[Scope | None]
+    _address = pattern_type = ""
+    _place: tuple[str, str, str, str | None] | None = None
+    _token: Token[Scope | None] | None = None
 
     def __init__(self, kind: str, name: str, key: str = "", hooks: Hooks = NO_HOOKS) -> None:
         self.kind = kind
@@ -128,37 +132,24 @@ class Scope:
         self.hooks = hooks
 
     def __enter__(self) -> Self:
-        parent = current.get()
-        assert parent is not None, "a scope can only be entered inside a run"
-        self.open(parent)
-        self.task = task = current_task(self.run.loop)
-        if task is not parent.task and task is not None:
-            self.spawned = True
-            self.run.spawned[task] = self
-        self._token = current.set(self)
+        self.enter(current.get())
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        # A coroutine that is garbage-collected unwinds in some other context.
-        if kind is not GeneratorExit:
-            current.reset(self._token)
-        if self.spawned and self.task and self.run.spawned.get(self.task) is self:
-            del self.run.spawned[self.task]
-        self.close(error)
+        self.leave(error)
 
-    def open(self, parent: Scope) -> None:
+    # `enter` and `leave` run twice for each model call. What few runs need is behind the run's flags.
+
+    def enter(self, parent: Scope | None, *, here: bool = True) -> None:
+        """Open the scope under `parent`. With `here`, it is also the current scope until `leave`."""
+        assert parent is not None, "a scope can only be entered inside a run"
         self.parent = parent
         self.run = run = parent.run
         self.depth = depth = parent.depth + 1
-        if run.closed:
-            raise CancelledError
-        if depth > run.max_depth:
-            raise LimitExceededError(
-                f"'{self.name}' is nested more than {run.max_depth} scopes deep. If that is no endless "
-                "recursion, raise it with set_limits(max_depth=...).",
-                "max_depth",
-            )
-        self.hooks = parent.hooks if self.hooks is NO_HOOKS else parent.hooks.around(self.hooks)
+        if depth > run.max_depth or run.closed:
+            raise self._refusal()
+        own = self.hooks
+        self.hooks = parent.hooks if own is NO_HOOKS else parent.hooks.around(own)
         self.sink = parent.sink
         identity = (self.name, self.key)
         counts = parent._counts
@@ -172,33 +163,54 @@ class Scope:
         else:
             self.occurrence = counts[identity]
             counts[identity] += 1
-        if parent.again:
-            self.again = True
-        if parent.spawned:
-            self.spawned = True
         parent.open_children += 1
-        if parent.blocked:
+        if run.troubled and parent.again:
+            self.again = True
+        if run.tape and parent.blocked:
             parent.refresh()
+        if run.has_spawned and parent.spawned:
+            self.spawned = True
+        if here:
+            self.task = task = current_task(run.loop)
+            if task is not parent.task and task is not None:
+                self.spawned = run.has_spawned = True
+                run.spawned[task] = self
+            self._token = current.set(self)
 
-    def close(self, error: BaseException | None) -> None:
-        parent = self.parent
+    def leave(self, error: BaseException | None) -> None:
+        parent, run, token = self.parent, self.run, self._token
         assert parent is not None
+        # A coroutine that is garbage-collected unwinds in some other context.
+        if token is not None and type(error) is not GeneratorExit:
+            current.reset(token)
+        if run.has_spawned and self.task and run.spawned.get(self.task) is self:
+            del run.spawned[self.task]
+        self._token = self.task = None  # the run's log keeps the scope, and need not keep these
         if error is not None:
             self._fail(parent, error)
-        if self.usages:
+        if usages := self.usages:
             if parent.usages is None:
-                parent.usages = self.usages.copy()
+                parent.usages = usages
             else:
-                parent.usages += self.usages
+                parent.usages += usages
         if self.started:
             self._announce_end(error)
-        if self.blocked:
-            parent.blocked_children -= 1
-            self.blocked = False
-        self.open_children = -1  # never blocked again, whatever a stray child does
         parent.open_children -= 1
-        if parent.blocked_children or parent.blocked:
+        if run.tape:
+            if self.blocked:
+                parent.blocked_children -= 1
+                self.blocked = False
+            self.open_children = -1  # never blocked again, whatever a stray child does
             parent.refresh()
+
+    def _refusal(self) -> BaseException:
+        if self.run.closed:
+            return CancelledError()
+        return LimitExceededError(
+            f"'{self.name}' is nested more than {self.run.max_depth} scopes deep. If that is no endless "
+            "recursion, raise it with set_limits(max_depth=...).",
+            "max_depth",
+        )
 
     def _fail(self, parent: Scope, error: BaseException) -> None:
         self.error = error
@@ -263,31 +275,32 @@ class Scope:
     @property
     def id(self) -> str:
         """The `step_id` of its events: its address in a journaled run, else a number."""
-        if not self._id:
-            self.run.serial += 1
-            self._id = self.address if self.run.durable else str(self.run.serial)
-        return self._id
+        return (self._place or self._locate())[2]
 
     def place(self) -> tuple[str, str, str | None]:
         """The nearest agent's name and pattern's type, and the id of the scope shown above this one."""
-        if self._place is None:
-            agent, pattern, parent_id = "", "", None
-            if parent := self.parent:
-                agent, pattern, parent_id = parent.place()
-                if parent.kind not in _UNSEEN:
-                    parent_id = parent.id
-            if self.kind == "agent":
-                agent = self.name
-            elif self.kind == "pattern":
-                agent, pattern = "", self.pattern_type
-            self._place = (agent, pattern, parent_id)
-        return self._place
+        agent, pattern, _, parent_id = self._place or self._locate()
+        return agent, pattern, parent_id
 
-    pattern_type = ""
+    def _locate(self) -> tuple[str, str, str, str | None]:
+        run, parent, kind = self.run, self.parent, self.kind
+        if parent is None:
+            agent, pattern, parent_id = "", "", None
+        else:
+            agent, pattern, above, parent_id = parent._place or parent._locate()
+            if parent.kind not in _UNSEEN:
+                parent_id = above
+        if kind == "agent":
+            agent = self.name
+        elif kind == "pattern":
+            agent, pattern = "", self.pattern_type
+        run.serial = serial = run.serial + 1
+        self._place = place = (agent, pattern, self.address if run.durable else str(serial), parent_id)
+        return place
 
     def emit(self, event_type: str, payload: dict[str, Any]) -> None:
-        agent, pattern, parent_id = self.place()
-        event = TraceEvent(event_type, agent, pattern, payload, time(), self.run.id, self.id, parent_id)
+        agent, pattern, step_id, parent_id = self._place or self._locate()
+        event = TraceEvent(event_type, agent, pattern, payload, time(), self.run.id, step_id, parent_id)
         for bus in self.hooks.buses:
             try:
                 bus.emit(event)
@@ -300,7 +313,7 @@ class Scope:
         self.emit(self.kind + "_start", payload)
 
     def _announce_end(self, error: BaseException | None) -> None:
-        payload = self.summary or {}
+        payload, self.summary = self.summary or {}, None
         payload["duration_seconds"] = perf_counter() - self.started
         if error is None:
             payload["status"] = "ok"

@@ -75,45 +75,57 @@ class Step(Scope, Generic[T]):
             return await proceed()
         run = parent.run
         self.key = self.identify(run.durable)
-        with self:
-            if (run.tape or self.again) and await tape_of(run).recall(self):
-                self.finished(self.value)
-                return self.value
-            hooks = self.hooks
-            try:
-                if len(run.log) >= run.max_steps:
-                    raise LimitExceededError(
-                        f"The run took {run.max_steps} steps. Raise that with set_limits(max_steps=...).",
-                        "max_steps",
-                    )
-                if hooks is NO_HOOKS:
-                    self.value = await self.perform()
-                else:
-                    self.value = await self._perform_hooked()
-                    if self.started:
-                        self.summary = self.closing(self.value)
-            except BaseException as error:
-                self.error = error
+        self.enter(parent)
+        try:
+            if (run.tape or (run.troubled and self.again)) and await tape_of(run).recall(self):
+                value = self.value
+            else:
+                try:
+                    if len(run.log) >= run.max_steps:
+                        raise _too_many_steps(run.max_steps)
+                    hooks = self.hooks
+                    if hooks is NO_HOOKS or self.kind == "attempt":
+                        self.value = value = await self.perform()
+                    else:
+                        if hooks.buses:
+                            self.announce(self.opening())
+                        self.value = value = await (
+                            self._intercepted() if hooks.interceptors else self.perform()
+                        )
+                        if hooks.buses:
+                            self.summary = self.closing(value)
+                except BaseException as error:
+                    await self._record_failure(error)
+                    raise
                 if run.tape:
-                    await run.tape.fail(self, error)
+                    await run.tape.commit(self)
+                    value = self.value
                 else:
                     run.log.append(self)
-                raise
-            if run.tape:
-                await run.tape.commit(self)
-            else:
-                run.log.append(self)
-            self.finished(self.value)
-            return self.value
+            self.finished(value)
+        except BaseException as error:
+            self.leave(error)
+            raise
+        self.leave(None)
+        return value
 
-    def _perform_hooked(self) -> Awaitable[T]:
+    async def _record_failure(self, error: BaseException) -> None:
+        self.error = error
+        if self.run.tape:
+            await self.run.tape.fail(self, error)
+        else:
+            self.run.log.append(self)
+
+    def _intercepted(self) -> Awaitable[T]:
         proceed = self.perform
-        if self.kind != "attempt":
-            if self.hooks.buses:
-                self.announce(self.opening())
-            for interceptor in reversed(self.hooks.interceptors):
-                proceed = partial(interceptor.intercept, self, proceed)
+        for interceptor in reversed(self.hooks.interceptors):
+            proceed = partial(interceptor.intercept, self, proceed)
         return proceed()
+
+
+def _too_many_steps(limit: int) -> LimitExceededError:
+    message = f"The run took {limit} steps. Raise that with set_limits(max_steps=...)."
+    return LimitExceededError(message, "max_steps")
 
 
 class CallStep(Step[T]):
