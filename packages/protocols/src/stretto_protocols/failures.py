@@ -65,9 +65,12 @@ def decode_failure(data: dict[str, Any], replayed: bool = True) -> Exception:
             continue
         try:
             namespace = {"__str__": lambda self: data["message"], "__module__": base.__module__, _MARK: True}
-            return _bare(type(base.__name__, (base,), namespace), data["args"], data["attributes"])
+            error = _bare(type(base.__name__, (base,), namespace), data["args"], data["attributes"])
         except TypeError:  # a final class, or one that cannot exist without its own arguments
             continue
+        if not replayed:
+            del vars(error)[_MARK]
+        return error
     return Exception(data["message"])
 
 
