@@ -7,11 +7,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from stretto_protocols import Guard, GuardrailError, GuardrailResult, Sink, StreamChunk
+from stretto_patterns.guardrails.stream_filter import StreamFilter, cleaned
+from stretto_protocols import Guard, GuardrailError, Sink, StreamChunk
+from stretto_protocols.scope import current
+
+# Metadata that says which step a chunk is about, and holds none of its text.
+_LABELS = frozenset({"tool", "call_id", "is_error", "round", "node"})
 
 
 def guards_for(guards: Sequence[Guard], stage: str) -> list[Guard]:
-    return [guard for guard in guards if stage in getattr(guard, "stages", (stage,))]
+    """The guards of this stage, with each chain opened into its members."""
+    found: list[Guard] = []
+    for guard in guards:
+        if stage in getattr(guard, "stages", (stage,)):
+            found += guard.guards_at(stage) if hasattr(guard, "guards_at") else [guard]
+    return found
+
+
+def is_async(guard: Guard) -> bool:
+    return inspect.iscoroutinefunction(guard.check)
 
 
 async def apply_guards(guards: Sequence[Guard], text: str, stage: str) -> str:
@@ -34,6 +48,9 @@ async def guard_arguments(guards: Sequence[Guard], value: Any) -> Any:
     """A tool call's arguments with each text in them guarded."""
     if isinstance(value, str):
         return await apply_guards(guards, value, "tool_call")
+    if type(value) is int:  # a card number may come as one
+        guarded = await apply_guards(guards, str(value), "tool_call")
+        return value if guarded == str(value) else guarded
     if isinstance(value, dict):
         return {key: await guard_arguments(guards, item) for key, item in value.items()}
     if isinstance(value, list):
@@ -48,21 +65,67 @@ def guard_stream(sink: Sink, guards: Sequence[Guard]) -> Sink:
     ends with a `stage_complete` chunk that holds its whole answer.
     """
     guards = guards_for(guards, "output")
-    if not guards:
-        return sink
+    return _GuardedSink(sink, guards) if guards else sink
 
-    def guarded(chunk: StreamChunk) -> None:
-        if chunk.chunk_type != "stage_complete":
+
+class _GuardedSink:
+    def __init__(self, sink: Sink, guards: Sequence[Guard]) -> None:
+        self._sink, self._guards = sink, guards
+        self._can_check = not any(map(is_async, guards))  # a sink cannot wait
+        owner = current.get()
+        self._owner_id = owner.id if owner else None
+        self._open: dict[tuple[str, str], StreamFilter] = {}
+
+    def __call__(self, chunk: StreamChunk) -> None:
+        kind = chunk.chunk_type
+        if kind in ("text", "reasoning"):
+            if self._can_check:
+                key = (chunk.step_id, kind)
+                if key not in self._open:
+                    self._open[key] = StreamFilter(self._guards)
+                if fresh := self._open[key].feed(chunk.content):
+                    self._sink(replace(chunk, content=fresh))
             return
-        text = chunk.content
-        for guard in guards:
-            if getattr(guard, "lookback", None) is None:
-                return
-            result = guard.check(text)
-            if not isinstance(result, GuardrailResult) or not result.passed:
-                return
-            text = text if result.sanitized_content is None else result.sanitized_content
-        sink(replace(chunk, content=text, chunk_type="text"))
-        sink(replace(chunk, content=text))
+        if kind == "stage_complete":
+            # The guarded agent's own answer has passed already; a second pass could change it again.
+            answer = chunk.content if chunk.step_id == self._owner_id else self._clean(chunk.content)
+            self._end_turn(chunk, answer)
+            if answer is not None:
+                self._sink(replace(chunk, content=answer))
+            return
+        if kind == "restart":
+            self._open.pop((chunk.step_id, "text"), None)
+            self._open.pop((chunk.step_id, "reasoning"), None)
+        elif kind in ("tool_call", "tool_result"):
+            self._end_turn(chunk, None)
+        content = self._clean(chunk.content) if chunk.content else ""
+        self._sink(replace(chunk, content=content or "", metadata=self._safe(chunk.metadata)))
 
-    return guarded
+    def _clean(self, text: str) -> str | None:
+        return cleaned(self._guards, text) if self._can_check else None
+
+    def _safe(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        """Without the entries, such as a graph's state, that hold something a guard would remove."""
+        return {
+            key: value
+            for key, value in metadata.items()
+            if key in _LABELS or self._clean(str(value)) == str(value)
+        }
+
+    def _end_turn(self, end: StreamChunk, answer: str | None) -> None:
+        """Send what was held back of this speaker's reasoning and text."""
+        for kind in ("reasoning", "text"):
+            held = self._open.pop((end.step_id, kind), None)
+            whole = answer if kind == "text" else None
+            if whole is None and held is not None:
+                whole = self._clean(held.text)
+            if whole is None:
+                continue
+            rest = whole if held is None else held.rest_of(whole)
+            if rest is None:  # a guard understated its lookback
+                self._sink(
+                    StreamChunk("A guard changed the text.", end.agent_name, "restart", {}, end.step_id)
+                )
+                rest = whole
+            if rest:
+                self._sink(StreamChunk(rest, end.agent_name, kind, {}, end.step_id))

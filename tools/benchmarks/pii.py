@@ -1,0 +1,108 @@
+"""Measures PIIGuard: accuracy, speed beside Presidio's patterns, false alarms, and growth up to 10 MB.
+
+    uv run --with presidio-analyzer tools/benchmarks/pii.py DATA
+
+DATA holds `pii_synth.jsonl.gz` (rows of `text` and `spans`, from microsoft/presidio-research). Any other
+`*.jsonl.gz` there is read as ordinary text, to count false alarms.
+"""
+
+import argparse
+import gzip
+import json
+import time
+from collections import Counter
+from pathlib import Path
+
+from stretto_patterns.guardrails import PIIGuard
+
+PRESIDIO_KINDS = {
+    "EMAIL_ADDRESS": "email",
+    "PHONE_NUMBER": "phone",
+    "US_SSN": "ssn",
+    "CREDIT_CARD": "credit_card",
+    "IBAN_CODE": "iban",
+    "IP_ADDRESS": "ip",
+}
+HOSTILE = ["1", "1 ", "1.", "1-", "(1)", "+1 ", "0", "a@", "a@a.", "a:", "GB82 ", "4111 ", "call 5550100, "]
+
+
+def presidio():
+    import tldextract
+    from presidio_analyzer import predefined_recognizers as known
+
+    # The bundled suffix list, in place of the download that tldextract makes by default.
+    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+    names = ("Email", "Phone", "UsSsn", "CreditCard", "Iban", "Ip")
+    recognizers = [getattr(known, f"{name}Recognizer")() for name in names]
+    return lambda text: [
+        (result.start, result.end, PRESIDIO_KINDS[result.entity_type])
+        for recognizer in recognizers
+        for result in recognizer.analyze(text, recognizer.supported_entities, None)
+    ]
+
+
+def read(path):
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def cpu_seconds(find, texts):
+    start = time.process_time()
+    for text in texts:
+        find(text)
+    return time.process_time() - start
+
+
+def accuracy(find, rows):
+    """A find is right if it overlaps a labelled span of its kind that no other find has claimed."""
+    counts = Counter()
+    for row in rows:
+        labelled = [span for span in row["spans"] if span["type"] in PRESIDIO_KINDS.values()]
+        counts["labelled"] += len(labelled)
+        for start, end, kind in sorted(set(find(row["text"]))):
+            hits = [s for s in labelled if s["type"] == kind and start < s["end"] and s["start"] < end]
+            counts.update(found=1, right=bool(hits))
+            if hits:
+                labelled.remove(hits[0])
+    return counts["right"] / counts["found"], counts["right"] / counts["labelled"]
+
+
+def strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings(item)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--no-peer", action="store_true", help="leave Presidio out")
+    parser.add_argument("--megabytes", type=int, default=10, help="the largest input; 0 skips that part")
+    options = parser.parse_args()
+
+    rows = read(options.data / "pii_synth.jsonl.gz")
+    texts = [row["text"] for row in rows]
+    ours = PIIGuard().find
+    finders = {"PIIGuard": ours} if options.no_peer else {"PIIGuard": ours, "Presidio": presidio()}
+    for name, find in finders.items():
+        precision, recall = accuracy(find, rows)
+        cost = min(cpu_seconds(find, texts) for _ in range(3)) / sum(map(len, texts)) * 1e6
+        print(f"{name}: precision {precision:.1%}, recall {recall:.1%}, {cost:.3f} ms per 1,000 characters")
+
+    for path in sorted(options.data.glob("*.jsonl.gz")):
+        if not path.name.startswith("pii_"):
+            ordinary = list(strings(read(path)))
+            finds = Counter(span.kind for text in ordinary for span in ours(text))
+            print(f"{path.name}: {sum(map(len, ordinary)):,} characters, found {dict(finds) or 'nothing'}")
+
+    if size := options.megabytes * 1_000_000:
+        for name, unit in {"labelled text": "\n".join(texts), **{repr(u): u for u in HOSTILE}}.items():
+            text = (unit * (size // len(unit) + 1))[:size]
+            small, large = cpu_seconds(ours, [text[: size // 10]]), cpu_seconds(ours, [text])
+            print(f"{name} repeated: {large:.2f} s, {large / small:.1f} times the cost of a tenth")
+
+
+if __name__ == "__main__":
+    main()
