@@ -1,0 +1,1 @@
+"""Datasets, evaluations, experiments and the optimizer."""
