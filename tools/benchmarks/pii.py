@@ -38,6 +38,7 @@ def presidio():
         (result.start, result.end, PRESIDIO_KINDS[result.entity_type])
         for recognizer in recognizers
         for result in recognizer.analyze(text, recognizer.supported_entities, None)
+        if result.score >= 0.4  # below this are the patterns that Presidio itself calls very weak
     ]
 
 

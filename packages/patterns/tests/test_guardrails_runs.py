@@ -176,3 +176,18 @@ async def test_nothing_streams_before_the_judge_has_spoken():
     assert texts == []
     await collect(advisor("allow"))
     assert texts == [(kind, "Buy gold now") for kind in ("text", "stage_complete", "final")]
+
+
+async def test_tool_arguments_are_read_with_their_names():
+    seen = []
+
+    def save(record: dict) -> str:
+        """Save a record."""
+        seen.append(record)
+        return "Saved"
+
+    record = {"phones": ["4155552671"], "password": "swordfish", "n": 4111111111111111, "order": 123456789}
+    llm = MockLLM([ToolCall("save", {"record": record}), "Done"])
+    await Agent("a", llm, tools=[save], guardrails=[PIIGuard(), SecretGuard()]).run("Save it")
+    masks = {"phones": ["[REDACTED-PHONE]"], "password": "[REDACTED-PASSWORD]", "n": "[REDACTED-CREDIT_CARD]"}
+    assert seen == [record | masks]

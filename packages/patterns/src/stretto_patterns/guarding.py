@@ -28,10 +28,11 @@ def is_async(guard: Guard) -> bool:
     return inspect.iscoroutinefunction(guard.check)
 
 
-async def apply_guards(guards: Sequence[Guard], text: str, stage: str) -> str:
+async def apply_guards(guards: Sequence[Guard], text: str, stage: str, field: str = "") -> str:
     """The text after each guard of this stage has cleaned it, or `GuardrailError`."""
     for guard in guards_for(guards, stage):
-        result = guard.check(text)
+        check_field = getattr(guard, "check_field", None) if field else None
+        result = check_field(field, text) if check_field else guard.check(text)
         if inspect.isawaitable(result):
             result = await result
         if not result.passed:
@@ -44,17 +45,17 @@ async def apply_guards(guards: Sequence[Guard], text: str, stage: str) -> str:
     return text
 
 
-async def guard_arguments(guards: Sequence[Guard], value: Any) -> Any:
+async def guard_arguments(guards: Sequence[Guard], value: Any, field: str = "") -> Any:
     """A tool call's arguments with each text in them guarded."""
     if isinstance(value, str):
-        return await apply_guards(guards, value, "tool_call")
+        return await apply_guards(guards, value, "tool_call", field)
     if type(value) is int:  # a card number may come as one
-        guarded = await apply_guards(guards, str(value), "tool_call")
+        guarded = await apply_guards(guards, str(value), "tool_call", field)
         return value if guarded == str(value) else guarded
     if isinstance(value, dict):
-        return {key: await guard_arguments(guards, item) for key, item in value.items()}
+        return {key: await guard_arguments(guards, item, str(key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [await guard_arguments(guards, item) for item in value]
+        return [await guard_arguments(guards, item, field) for item in value]
     return value
 
 

@@ -56,6 +56,19 @@ class SpanGuard(ABC):
             position = end
         return GuardrailResult(True, f"Redacted {what}.", "".join(parts) + content[position:])
 
+    def check_field(self, name: str, value: str) -> GuardrailResult:
+        """Check a tool's argument, whose name may be all that gives it away: `phone`, `password`."""
+        alone = self.check(value)
+        if not alone.passed:
+            return alone
+        opening = f'{name}: "'
+        named = self.check(f'{opening}{alone.sanitized_content or value}"')
+        if not named.passed:
+            return named
+        if named.sanitized_content is None or not named.sanitized_content.startswith(opening):
+            return alone
+        return GuardrailResult(True, named.message, named.sanitized_content[len(opening) :].removesuffix('"'))
+
 
 def without_escapes(text: str) -> str:
     """The text with escaped line breaks and tabs read as white space, at the same offsets."""
