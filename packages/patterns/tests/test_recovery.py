@@ -154,3 +154,11 @@ async def test_a_resume_replays_the_breakers_choice(refund, journal):
     assert breaker.failures == 0
     breaker.record_failure()
     assert (await flow.resume(paused.value.run_id, {paused.value.pending[0].id: True})).output == "done"
+
+
+def test_wrappers_count_their_calls_and_draw_what_they_wrap():
+    flow = CircuitBreaker().wrap(
+        BoundedExecution(Pipeline([say("a"), say("b")]), say("backup"), max_retries=3)
+    )
+    assert tuple(flow.call_range()) == (2, 7)
+    assert all(label in flow.to_mermaid() for label in ('"a"', '"backup"', '"retry"', '"circuit closed?"'))

@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from stretto_patterns.call_counts import CallRange, calls_of
 from stretto_patterns.context import Context, Result
+from stretto_patterns.diagram import Diagram, Node
 from stretto_patterns.inputs import Input
 from stretto_patterns.members import Member, MemberLike, as_member
 from stretto_patterns.pattern import Pattern
@@ -102,6 +104,20 @@ class BoundedExecution(Pattern):
         if not self.degrade:
             raise failures[-1]
         return _degraded(self.fallback_result, _report(2, failures, len(failures)))
+
+    def call_range(self) -> CallRange:
+        once = calls_of(self.pattern)
+        return once | once * self.max_retries + calls_of(self.fallback)
+
+    def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:
+        main = diagram.member(self.pattern)
+        diagram.chain(start, main, end)
+        if self.max_retries > 1:
+            diagram.edge(main, main, "retry", dotted=True)
+        if self.fallback:
+            backup = diagram.member(self.fallback)
+            diagram.edge(main, backup, "failed", dotted=True)
+            diagram.edge(backup, end)
 
 
 def _report(level: int, failures: list[Exception], attempts: int) -> dict[str, Any]:
@@ -231,3 +247,10 @@ class _Protected(Pattern):
 
     async def _execute(self, ctx: Context) -> Result:
         return await self.breaker.execute(self.pattern, ctx.input)
+
+    def call_range(self) -> CallRange:
+        return calls_of(self.pattern)
+
+    def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:
+        gate = diagram.node("circuit closed?", "decision")
+        diagram.chain(start, gate, diagram.member(self.pattern), end)
