@@ -11,7 +11,8 @@ import pytest
 
 from stretto_compress import BudgetExceededError, BudgetStoreError, CostBudget
 from stretto_compress.budgets import store
-from stretto_patterns import Agent, Pipeline
+from stretto_patterns import Agent, MockLLM, Pipeline
+from stretto_trace import Journal
 
 pytestmark = pytest.mark.timeout(60)
 
@@ -137,3 +138,33 @@ async def test_an_unusable_file_stops_the_run_before_the_call(metered, tmp_path,
     with pytest.raises(BudgetStoreError, match=r"day\.db.*another path"):
         await Agent("a", llm).set_budget(CostBudget(daily_usd=1, path=path)).run("go")
     assert not llm.limits
+
+
+RUN_TO_KILL = """
+import asyncio, sys
+from stretto_compress import CostBudget
+from stretto_patterns import Agent, MockLLM, Pipeline
+from stretto_trace import Journal
+
+def hang(request):
+    print(flush=True)
+    sys.stdin.read()
+
+llm = MockLLM(["x" * 40, hang], price=(0, 1000))
+flow = Pipeline([Agent(name, llm, max_tokens=100) for name in "ab"]).set_budget(CostBudget(1))
+asyncio.run(flow.set_journal(Journal(sys.argv[1])).run("go", run_id="r"))
+"""
+
+
+async def test_a_run_killed_during_a_call_resumes_with_that_call_charged_in_full(tmp_path):
+    command = [sys.executable, "-c", RUN_TO_KILL, tmp_path / "runs.db"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.kill()
+    llm = MockLLM(["x" * 40], price=(0, 1000))
+    flow = Pipeline([Agent(name, llm, max_tokens=100) for name in "ab"])
+    flow.set_journal(Journal(tmp_path / "runs.db"))
+    with pytest.raises(BudgetExceededError, match=r"used \$0.11 of \$0.11"):
+        await flow.set_budget(CostBudget(0.11)).resume("r")
+    await flow.set_budget(budget := CostBudget(0.12)).resume("r")
+    assert (budget.spent, llm.call_count) == (pytest.approx(0.12), 1)

@@ -15,12 +15,9 @@ MAX_DEPTH = 32
 
 # Without an opt-in, text is exported only under these keys, so a new payload is private until it is listed.
 _NAMES = frozenset(
-    {
-        *("action", "agent", "agent_name", "alternatives", "call_id", "error_type", "finish_reason"),
-        *("from_model", "kind", "model", "name", "next_provider", "pattern", "pattern_type", "protocol"),
-        *("provider_name", "response_id", "response_model", "scope", "selected_model", "status"),
-        *("strategy", "to_model", "tool", "unit"),
-    }
+    """action agent agent_name alternatives call_id detector error_type finish_reason from_model kind model
+    name next_provider pattern pattern_type protocol provider_name response_id response_model scope
+    selected_model severity status strategy to_model tool unit""".split()  # noqa: SIM905
 )
 # These are content even when they are numbers.
 _CONTENT = frozenset({"input", "output", "arguments", "response", "error", "answer", "value"})

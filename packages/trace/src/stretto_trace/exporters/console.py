@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-import time
+from datetime import datetime
 from typing import Any, TextIO
 
 from stretto_protocols import TraceEvent
@@ -43,7 +43,7 @@ class ConsoleExporter(QueuedExporter):
         subject = next(filter(None, subjects), "")
         agent = data["agent_name"]
         words = [
-            f"{time.strftime('%H:%M:%S', time.localtime(event.timestamp))}.{int(event.timestamp % 1 * 1000):03}",
+            datetime.fromtimestamp(event.timestamp).time().isoformat("milliseconds"),
             (data["run_id"] or "-")[:16],
             f"{data['event_type']:<14}",
             f"{agent}: {subject}" if agent and subject and agent != subject else subject or agent,

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Iterator
 from io import FileIO
+from numbers import Real
 from pathlib import Path
 from time import perf_counter
 
@@ -20,6 +21,7 @@ logger = logging.getLogger("stretto")
 
 STALL_SECONDS = 0.25
 _LINE_START = b'{"v":'
+_REQUIRED = (("v", int), ("event_type", str), ("payload", dict), ("timestamp", Real))
 
 
 class TraceFileError(StrettoError, ValueError):
@@ -117,9 +119,6 @@ def _event(data: object, where: str) -> TraceEvent:
         raise TraceFileError(
             f"{where} has format {data['v']!r}; this version reads {FORMAT}. Upgrade stretto-trace."
         )
-    required = {"v": int, "event_type": str, "payload": dict, "timestamp": (int, float)}
-    if not isinstance(data, dict) or not all(
-        isinstance(data.get(key), kind) for key, kind in required.items()
-    ):  # type: ignore[arg-type]
+    if not isinstance(data, dict) or not all(isinstance(data.get(key), kind) for key, kind in _REQUIRED):
         raise TraceFileError(f"{where} is not a trace event. Is it a file that JsonlExporter wrote?")
     return TraceEvent(**{key: data[key] for key in TraceEvent.__dataclass_fields__ if key in data})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -74,8 +75,10 @@ class OTelExporter(QueuedExporter):
         self, endpoint: str | None, headers: Mapping[str, str], service_name: str | None, max_queue: int
     ) -> Sender:
         name = type(self).__name__
-        for value in headers.values():
-            register_secret(value.rpartition(" ")[2])
+        for header, value in headers.items():
+            # Not every header: a secret is also removed from tool results, where a data set's name may be.
+            if re.search("auth|key|token|secret|honeycomb-team", header, re.IGNORECASE):
+                register_secret(value.rpartition(" ")[2])
         if endpoint:
             address = urlsplit(endpoint)
             if address.scheme not in ("http", "https") or not address.hostname:

@@ -1,0 +1,1 @@
+"""Shortening text by choosing whole sentences and clauses."""
