@@ -53,6 +53,8 @@ class Tape:
 
     async def recall(self, step: Step[Any]) -> bool:
         """Give the step its known outcome and return true, or return false once it may run."""
+        if (effect := self.effects.get(step.address)) and effect.unknown:
+            effect.step = step  # it is taken up again, so an equal call elsewhere is no repeat of it
         earlier = self.finished.get(step.address)
         entry = earlier.entry if earlier else await self.replay.take(step)
         if entry is None and step.kind != "attempt" and step.address not in self.replay.containers:
