@@ -1,4 +1,4 @@
-"""The journal as a file: its format, its locks, and what happens when the disk or another process misbehaves."""
+"""The journal as a file: its format, its locks, and what happens when the disk or a process fails."""
 
 import asyncio
 import gc
@@ -239,10 +239,8 @@ async def test_no_tool_runs_without_its_intent_on_disk(path):
         return "paid"
 
     def break_the_file(request):
-        sql(
-            path,
-            "CREATE TRIGGER no BEFORE INSERT ON entries WHEN new.body LIKE '%intent%' BEGIN SELECT raise(FAIL, 'no'); END",
-        )
+        refusal = "WHEN new.body LIKE '%intent%' BEGIN SELECT raise(FAIL, 'no'); END"
+        sql(path, f"CREATE TRIGGER refuse BEFORE INSERT ON entries {refusal}")
         return ToolCall("pay")
 
     with pytest.raises(JournalError):

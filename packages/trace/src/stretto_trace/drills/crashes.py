@@ -49,7 +49,7 @@ class _CrashingLease:
             journal.down, journal.crash = True, f"a crash {when} recording {_subject(entries, record)}"
             if scope := current_scope():
                 scope.run.stop(JournalError("The drill crashed this execution."))
-        future.set_exception(JournalError("The drill crashed this execution."))
+        future.cancel()  # no handler of the user's gets to deal with a crash
         return future
 
     async def release(self) -> None:

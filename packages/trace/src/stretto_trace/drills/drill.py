@@ -129,7 +129,8 @@ class _Drill:
         return report
 
     def _wired(self, journal: CrashingJournal, interceptor: object) -> Any:
-        flow = self.flow if hasattr(self.flow, "run") or not callable(self.flow) else self.flow()
+        builds = callable(self.flow) and not hasattr(type(self.flow), "run")
+        flow = self.flow() if builds else self.flow
         if not hasattr(type(flow), "add_interceptor"):
             raise ConfigError(
                 "A drill takes an agent, a pattern or a graph, or a function that builds one; "
@@ -146,9 +147,10 @@ class _Drill:
 
     async def _run_for_real(self) -> tuple[RunRecord, Any]:
         journal, run_id, answers = CrashingJournal(), _new_id(), None
+        flow = self._wired(journal, self.script)  # built once, or a scripted mock would start over
         while True:
             try:
-                returned = await self._execute(self._wired(journal, self.script), run_id, answers)
+                returned = await self._execute(flow, run_id, answers)
                 return (await journal.read(run_id))[0], returned
             except RunPaused as pause:
                 answers = {question.id: await self._ask(question) for question in pause.pending}
@@ -189,7 +191,7 @@ class _Drill:
             record, entries = await journal.read(run_id)
             if record.status == "completed" and not journal.down:
                 return record, end
-            trial.begin(entries)
+            trial.begin(entries, bool(record.pending))
             answers = {question.id: self._answer_again(question, trial) for question in record.pending}
 
     def _answer_again(self, question: Question, trial: Trial) -> Any:

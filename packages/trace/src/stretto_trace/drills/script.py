@@ -19,6 +19,7 @@ from stretto_protocols import (
     call_function,
     describe,
 )
+from stretto_protocols.history import read_effects
 from stretto_trace.recording.playback import (
     Keep,
     Order,
@@ -118,8 +119,10 @@ class Trial:
         #: Calls that were made again although their result had been committed.
         self.repeated: list[str] = []
 
-    def begin(self, entries: Sequence[Entry]) -> None:
+    def begin(self, entries: Sequence[Entry], answered: bool = False) -> None:
         """Start an execution. What the journal lacks is served again."""
+        # A branch that stops to ask about its tool falls behind, and the others must not wait for it.
+        stalls = not answered and any(effect.unknown for effect in read_effects(entries).values())
         self._next = Counter(
             entry.address for entry in entries if entry.status in ("done", "failed", "cancelled")
         )
@@ -129,7 +132,7 @@ class Trial:
                 rank
                 for address, outcomes in self._script.outcomes.items()
                 for rank, outcome in outcomes[self._next[address] :]
-                if "cancelled" not in outcome
+                if "cancelled" not in outcome and not stalls
             ]
         )
 

@@ -16,7 +16,7 @@ from stretto_trace.recording.playback import Outcome
 
 FORMAT, VERSION = "stretto-recording", 1
 _WIDTH = 110
-_OUTCOME_KEYS = ("result", "error", "cancelled", "chunks", "usage")
+_OUTCOME_KEYS = ("result", "error", "cancelled", "chunks", "spent")
 
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 _KEY_SHAPES = (

@@ -19,8 +19,12 @@ from stretto_protocols import (
     Codec,
     ConfigError,
     Emit,
+    Message,
+    Model,
+    ModelReply,
     ModelRequest,
     ModelStep,
+    Price,
     Step,
     Usage,
     canonical,
@@ -52,6 +56,17 @@ _AGAIN = "If that is intended, record it again: pytest --stretto-record=all, or 
 
 #: The tools and steps, with their kinds, that the current call is made from and that a playback skips.
 _within: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("stretto_recording", default=())
+
+
+class _Charge(Model):
+    """Stands for a model call inside a tool that is played whole, so that the run's usage is the same."""
+
+    def __init__(self, model: str, **usage: Any) -> None:
+        self.model_id, self._usage = model, Usage.from_dict(usage)
+        self.price = None if self._usage.cost is None else Price(0, 0)
+
+    async def respond(self, request: ModelRequest, emit: Emit | None) -> ModelReply:
+        return ModelReply(Message.assistant(""), self._usage)
 
 
 class Recording:
@@ -114,7 +129,8 @@ class Recording:
 
     async def intercept(self, step: Step[Any], proceed: Callable[[], Awaitable[Any]], /) -> Any:
         if isinstance(step, ModelStep):
-            self._stand_in_for_model(step)
+            if not isinstance(step.model, _Charge):
+                self._stand_in_for_model(step)
         elif tool := tool_of(step):
             if not is_chosen(self._real_tools, step.name) and (
                 self.is_recording or step.name not in self._asking
@@ -136,7 +152,7 @@ class Recording:
             call = self._describe(step, file.request_data(step.request))
             if self.is_recording:
                 return take_down_reply(model, request, emit, self._keeper(call))
-            return self._play(call, step, emit)
+            return self._play(call, emit)
 
         replace_respond(step, respond)
 
@@ -145,11 +161,13 @@ class Recording:
     ) -> Any:
         call = self._describe(step, {"arguments": json.loads(describe(arguments))})
         if not self.is_recording:
-            return await self._play(call, step, None, codec)
-        keep = self._keeper(call)
+            return await self._play(call, None, codec)
+        keep, start = self._keeper(call), len(step.run.log)
 
         def keep_with_usage(outcome: Outcome) -> None:
-            keep({**outcome, "usage": Usage.total(step.usages).to_dict()} if step.usages else outcome)
+            inside = [each for each in step.run.log[start:] if step in each.lineage()]
+            spent = [{"model": each.name, **each.usage.to_dict()} for each in inside if each.usage]
+            keep({**outcome, "spent": spent} if spent else outcome)
 
         token = _within.set((*_within.get(), (step.kind, step.name)))
         try:
@@ -182,9 +200,7 @@ class Recording:
         ]
         file.write(self.path, calls, self._asking)
 
-    async def _play(
-        self, call: Call, step: Step[Any], emit: Emit | None, codec: Codec = ModelStep.codec
-    ) -> Any:
+    async def _play(self, call: Call, emit: Emit | None, codec: Codec = ModelStep.codec) -> Any:
         if not (ranks := self._unplayed.get(canonical(call.identity()))):
             raise self._fail(self._mismatch(call))
         loop = asyncio.get_running_loop()
@@ -194,9 +210,8 @@ class Recording:
             )
         rank = ranks.popleft()
         outcome = self._calls[rank].outcome
-        if "usage" in outcome:  # of the model calls inside a tool
-            step.usage = Usage.from_dict(outcome["usage"])
-            step.usages = [step.usage]
+        for spent in outcome.get("spent", ()):
+            await _Charge(**spent).generate(ModelRequest(()))
         if "cancelled" not in outcome:
             await self._orders[loop].turn(rank)
             return await act_out(outcome, codec, emit, anew=True)
