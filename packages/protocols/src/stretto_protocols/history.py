@@ -92,6 +92,8 @@ def _read_charges(entries: Sequence[Entry]) -> list[Entry]:
             charges.append(entry)
         elif (position := reserved.pop(entry.address, None)) is None:
             charges.append(entry)
+        elif charges[position].started != entry.started:
+            charges.append(entry)  # a later try, which says nothing of the call that a crash cut short
         elif entry.status == "done" or not (entry.usage and entry.usage.estimated):
             charges[position] = entry
     return [charge for charge in charges if charge.usage]
