@@ -63,7 +63,7 @@ class Policies:
         return _Both(self._bus, bus)
 
     def close(self) -> None:
-        if hasattr(self._exporter, "shutdown"):
+        if self._exporter is not None:
             self._exporter.shutdown()
 
     def _make_exporter(self, tracing: TracingSpec) -> Any:
@@ -73,7 +73,9 @@ class Policies:
             )
         if tracing.exporter == "console" or self.simulate:  # simulated spans do not belong among real ones
             return component("console_exporter", "trace")()
-        return component("otlp_exporter", "trace")(endpoint=tracing.endpoint or None)
+        return component("otlp_exporter", "trace")(
+            tracing.endpoint or None, service_name=self.spec.metadata.name
+        )
 
     def _set_daily_budget(self, budget: CostBudgetSpec) -> None:
         with self.findings.blaming(("observability", "cost_budget")):

@@ -125,7 +125,8 @@ def _check_workflows(spec: BlueprintSpec, findings: Findings) -> Uses:
             uses[user].setdefault(name, at)
         else:
             findings.unknown(at, "agent or workflow", name, members)
-        return Agent(name, llm)
+        is_typed = name in spec.agents and spec.agents[name].output is not None
+        return Agent(name, llm, output_type=dict if is_typed else None)
 
     patterns: Collection[str] = BUILT_IN
     if any(workflow.pattern not in BUILT_IN for workflow in spec.workflows.values()):

@@ -24,7 +24,7 @@ _ADDRESS_VARIABLES = (
     "OLLAMA_HOST",
 )
 #: Stored in place of an address that may hold a credential.
-_WITHHELD = "[withheld]"
+WITHHELD = "[withheld]"
 
 
 def home() -> Path:
@@ -47,7 +47,7 @@ def open_journal(create: bool = True) -> Journal:
 
 
 def storable(url: str) -> str:
-    return _WITHHELD if any(mark in url for mark in "@?#") else url
+    return WITHHELD if any(mark in url for mark in "@?#") else url
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,24 @@ class ModelChoice:
     price: tuple[float, float] | None = None
 
     def updated(self, other: ModelChoice) -> ModelChoice:
-        return replace(self, **{key: value for key, value in vars(other).items() if value is not None})
+        """With what `other` gives. Another model keeps the server only if that is plainly meant."""
+        kept = self
+        if other.model not in (None, self.model):
+            kept = replace(self, price=None)
+            same_vendor = (other.model or "").partition(":")[0] == (self.model or "").partition(":")[0]
+            if self.base_url and other.base_url is None and not same_vendor:
+                raise ConfigError(
+                    f"The run uses the server {self.base_url}. Say where {other.model} is with --base-url, "
+                    "or give --base-url '' for its provider's own."
+                )
+        return replace(kept, **{key: value for key, value in vars(other).items() if value is not None})
 
     def keywords(self) -> dict[str, Any]:
-        if self.base_url == _WITHHELD:
+        if self.base_url == WITHHELD:
             raise ConfigError(
                 "The run's base URL may hold a credential, so it was not stored. Give --base-url."
             )
-        return {**vars(self), "price": self.price and tuple(self.price)}
+        return {**vars(self), "base_url": self.base_url or None, "price": self.price and tuple(self.price)}
 
     def stored(self) -> dict[str, Any]:
         return {**vars(self), "base_url": self.base_url and storable(self.base_url)}
@@ -119,22 +129,24 @@ class Launch:
         data["step_model"] = data["step_model"] and ModelChoice(**data["step_model"])
         return cls(**data)
 
-    def check_same_run(self, journal: Journal, run_id: str) -> None:
+    def check_same_run(self, spec: BlueprintSpec, journal: Journal, run_id: str) -> None:
         """A finished run gives back its result, which must not be another workflow's, or a simulated one."""
         try:
             earlier = Launch.of(journal.get(run_id))
         except UnknownRunError:
             return
-        if (earlier.mode, earlier.workflow) != (self.mode, self.workflow):
+        name = earlier.blueprint["metadata"]["name"]
+        if (earlier.mode, earlier.workflow, name) != (self.mode, self.workflow, spec.metadata.name):
             raise ConfigError(
-                f"Run {run_id} exists as a {earlier.mode} run of '{earlier.workflow}'. Use another --run-id."
+                f"Run {run_id} exists as a {earlier.mode} run of '{earlier.workflow}' in the blueprint "
+                f"'{name}'. Use another --run-id."
             )
 
     def restore_environment(self) -> None:
         """Without this, a run that began on a private server would go on at the vendor's."""
         for name, value in self.environment.items():
             if not os.environ.get(name):
-                if value == _WITHHELD:
+                if value == WITHHELD:
                     raise ConfigError(
                         f"The run's {name} may hold a credential, so it was not stored. Set it."
                     )

@@ -152,7 +152,7 @@ def fork(
     from stretto_studio.cli.questions import json_or_text
     from stretto_studio.cli.terminal import session
     from stretto_studio.cli.watching import checked_run_id
-    from stretto_studio.launch import Launch, ModelChoice, open_journal
+    from stretto_studio.launch import Launch, open_journal
 
     with session(json, home) as current, open_journal(create=False) as journal:
         launch, fork_id = Launch.of(journal.get(run_id)), checked_run_id(new_id)
@@ -160,10 +160,7 @@ def fork(
         if at not in steps and (at, prompt, result) != (None, None, None):
             raise ConfigError(f"Give --at a step's number from: {current.command('show', run_id)}")
         choice = options.model_choice(model, base_url, price)
-        # The run's server carries over, so that a private run stays private. Its price was another model's.
-        launch.step_model = ModelChoice(base_url=launch.models.base_url) if at and model else None
-        if model and not at:
-            launch.models = replace(launch.models, price=None)
+        launch.step_model = launch.models if at and model else None
         Changes(choice, budget, blueprint, as_started).apply(launch)
         value = (
             result
@@ -196,11 +193,14 @@ class Changes:
 
     def apply(self, launch: Launch) -> None:
         from stretto_protocols import ConfigError
+        from stretto_studio.launch import WITHHELD, ModelChoice
 
         if self.models.model and launch.mode != "real":
             raise ConfigError(f"This is a {launch.mode} run, so it takes no --model. Start a new run.")
         if launch.step_model:
             launch.step_model = launch.step_model.updated(self.models)
+            if launch.models.base_url == WITHHELD:
+                launch.models = launch.models.updated(ModelChoice(base_url=self.models.base_url))
         else:
             launch.models = launch.models.updated(self.models)
         if self.budget is not None:
@@ -214,14 +214,15 @@ class Changes:
         """The run keeps the settings that it began with, so a later command must repeat these."""
         from stretto_studio.launch import storable
 
+        url = self.models.base_url
         given = {
             "--model": self.models.model,
-            "--base-url": self.models.base_url and storable(self.models.base_url),
+            "--base-url": url if url is None or storable(url) == url else "URL",
             "--price": self.models.price and ",".join(map(str, self.models.price)),
             "--budget": self.budget,
             "--blueprint": self.blueprint and self.blueprint.resolve(),
         }
-        flags = [word for flag, value in given.items() if value for word in (flag, str(value))]
+        flags = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
         return [*flags, "--as-started"] if self.as_started else flags
 
 

@@ -94,7 +94,7 @@ def _start(
     with launch.compile(spec) as graph:
         task, labels = _read_task(input), launch.labels(spec)
         with open_journal() as journal:
-            launch.check_same_run(journal, chosen_id)
+            launch.check_same_run(spec, journal, chosen_id)
             watching.announce(launch, graph)
             ending = watching.watch(
                 launch,

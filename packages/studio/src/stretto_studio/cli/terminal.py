@@ -16,7 +16,16 @@ from typing import Any, TextIO
 
 import typer
 
-from stretto_protocols import StrettoError, UnknownRunError, Usage, describe, scrub
+from stretto_protocols import (
+    AnswerError,
+    ConfigError,
+    RunMismatchError,
+    StrettoError,
+    UnknownRunError,
+    Usage,
+    describe,
+    scrub,
+)
 
 DONE, FAILED, BAD_INPUT, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -117,16 +126,16 @@ def session(wants_json: bool, home: Path | None) -> Iterator[Session]:
     logger.addHandler(handler)
     try:
         yield Session(wants_json, () if home is None else ("--home", str(home)))
-    except BrokenPipeError:
+    except (typer.Exit, BrokenPipeError):
         raise
-    except (StrettoError, OSError) as error:
+    except Exception as error:
         if os.environ.get("STRETTO_DEBUG"):
             raise
         data = error_data(error)
         say(data["message"] if "issues" in data else f"Error: {data['message']}")
         if wants_json:
             show_json({"status": "error", "error": data})
-        bad_input = isinstance(error, ValueError | UnknownRunError) or data["code"] == "run_mismatch"
+        bad_input = isinstance(error, ConfigError | AnswerError | UnknownRunError | RunMismatchError)
         raise typer.Exit(BAD_INPUT if bad_input else FAILED) from None
     finally:
         logger.removeHandler(handler)

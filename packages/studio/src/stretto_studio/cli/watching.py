@@ -82,6 +82,7 @@ def watch(
     error: BaseException | None = None
     with ExitStack() as stack:
         hear = None if progress == "none" else _show_progress(stack, graph, progress)
+        stack.callback(graph.close)  # console traces come before the finished tree
         stack.enter_context(redirect_stdout(sys.stderr))  # what a tool prints is not the answer
 
         async def follow() -> Result:

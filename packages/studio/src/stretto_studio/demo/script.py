@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from typing import Any
 
-from stretto_protocols import MockLLM, ModelRequest, Role, ToolCall, ToolResult
+from stretto_protocols import MockLLM, ModelRequest, Role, ToolCall, ToolResult, describe
+from stretto_studio.demo.shop import ORDERS
 
 
 class ScriptedModel(MockLLM):
@@ -31,7 +31,9 @@ def _reply(request: ModelRequest) -> Any:
         return "I am sorry, I could not settle this. A colleague will write to you."
     if last.name == "refund":
         return f"Sorry about the double charge. {last.content.rpartition('Result: ')[2]}"
-    found = json.loads(last.content)
+    found = ORDERS[order]
+    if last.content != describe(found):  # a fork replaced the result
+        return f"I looked up order {order}: {last.content}"
     if len(found["charges"]) > 1:
         return ToolCall("refund", {"order": order, "usd": found["charges"][-1]})
     return f"Your {found['item']} has {found['status']} and arrives on {found['arrives']}."
