@@ -150,6 +150,16 @@ def test_a_path_that_cannot_be_written_is_refused_at_once(tmp_path):
         JsonlExporter(tmp_path)
 
 
+def test_after_a_stalled_write_lines_go_through_the_queue_in_order(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("stretto_trace.exporters.jsonl.STALL_SECONDS", -1)
+    with JsonlExporter(path := tmp_path / "trace.jsonl") as exporter:
+        for name in "abc":
+            exporter.export_event(TraceEvent(name))
+    assert exporter.buffered
+    assert "stalled" in caplog.text
+    assert [event.event_type for event in read_events(path)] == ["a", "b", "c"]
+
+
 @posix
 async def test_a_pipe_that_nobody_reads_does_not_hold_up_a_run(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")

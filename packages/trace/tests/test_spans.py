@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 import threading
 from base64 import b64encode
 from contextlib import aclosing, suppress
@@ -183,6 +184,13 @@ async def test_langfuse_gets_generations_whose_tokens_add_up(receiver, monkeypat
 def test_settings_that_cannot_work_are_refused(make, said):
     with pytest.raises(ConfigError, match=said):
         make()
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.delattr("stretto_trace.exporters.otlp", raising=False)
+    monkeypatch.setitem(sys.modules, "stretto_trace.exporters.otlp", None)
+    with pytest.raises(ConfigError, match=r"trace\[otel\]"):
+        OTelExporter("http://127.0.0.1")
 
 
 @pytest.mark.parametrize("include_content", [False, True])

@@ -44,11 +44,9 @@ class Account:
         """Narrow caps first, so that a call which waits for its agent's cap holds none of the run's."""
         return (1 if self.agent is None else 0, id(self))
 
-    def try_take(self, quote: Quote) -> float | None:
-        """Hold the whole quote, if it fits and nobody is in line."""
-        fixed, rate = self.budget._rates(quote)
-        amount = fixed + rate * quote.max_output_tokens
-        if self.budget.strict and amount and (self.queue or self.spent + self.held + amount > self.limit):
+    def try_take(self, amount: float) -> float | None:
+        """Hold the whole amount, if it fits and nobody is in line."""
+        if (self.queue or self.spent + self.held + amount > self.limit) and amount and self.budget.strict:
             return None
         self.held += amount
         self.calls += 1
@@ -75,15 +73,14 @@ class Account:
         if held is not None:
             self.calls -= 1
             self.held = self.held - held if self.calls else 0.0
-        self.charge(charge, step)
-        if self.queue:
-            self._admit()
-
-    def charge(self, amount: float, step: Step[Any] | None) -> None:
         before = self.spent
-        self.spent = before + amount
+        self.spent = after = before + charge
+        # Only a release can make room. So `consume`, which may be in a tool's thread, wakes nobody.
+        if self.queue and (held is not None or not charge):
+            self._admit()
         # Spending only grows, so this happens once, however often the run is resumed.
-        if crosses(before, self.spent, self.limit * self.budget.alert_threshold):
+        mark = self.limit * self.budget.alert_threshold
+        if after + SLACK >= mark and crosses(before, after, mark):
             self.budget._alert(self.scope, self.agent, self.limit, self.spent, step)
 
     def vacate(self, held: float | None, step: Step[Any]) -> None:

@@ -80,8 +80,7 @@ class Hold:
         for account, held in parts:
             charge = account.budget._amount(usage) if usage else None
             if charge is None:
-                fixed, rate = account.budget._rates(self.quote)
-                charge = fixed + rate * self.quote.max_output_tokens
+                charge = account.budget._worst(self.quote)
             account.settle(held, charge, self.step)
 
     def vacate(self) -> None:
@@ -95,6 +94,8 @@ class BaseBudget:
     #: The parameter that sets each scope's cap, for messages.
     _PARAMETERS: ClassVar[dict[str, str]]
     strict = True
+    #: Whether agents have accounts even with no cap on them.
+    _counts_agents = False
 
     def __init__(
         self,
@@ -134,7 +135,7 @@ class BaseBudget:
             return hold
         try:
             for account in accounts:
-                held: object = account.try_take(quote)
+                held: object = account.try_take(account.budget._worst(quote))
                 if held is None:
                     _vacate_wrappers(step)
                     held = await account.take(quote, step)
@@ -154,8 +155,9 @@ class BaseBudget:
 
     def _accounts(self, quote: Quote, step: Step[Any]) -> list[Account | DailyAccount]:
         tally = step.run.state.get(self) or self._open(step, quote)
-        accounts: list[Account | DailyAccount]
-        accounts = [tally.agent(quote.agent), tally.total] if quote.agent else [tally.total]
+        accounts: list[Account | DailyAccount] = [tally.total]
+        if (self._counts_agents or self._agent_limit != inf) and quote.agent:
+            accounts = [tally.agent(quote.agent), tally.total]
         if self._daily:
             accounts.append(self._daily)
         return accounts
@@ -203,6 +205,10 @@ class BaseBudget:
         """The most that the input can take, and what each output token takes."""
         raise NotImplementedError
 
+    def _worst(self, quote: Quote) -> float:
+        fixed, rate = self._rates(quote)
+        return fixed + rate * quote.max_output_tokens
+
     def _amount(self, usage: Usage) -> float | None:
         raise NotImplementedError
 
@@ -225,8 +231,8 @@ class BaseBudget:
             )
         return BudgetExceededError(
             f"{self._status(scope, agent, limit, spent)}, and the next call to {quote.model_id} may take "
-            f"{self._show(sum(self._rates(quote)))} or more. Raise {self._PARAMETERS[scope]}; a journaled "
-            "run can then be resumed."
+            f"{self._show(sum(self._rates(quote)))} or more, at one token for each byte of input. "
+            f"Raise {self._PARAMETERS[scope]}; a journaled run can then be resumed."
         )
 
     def _alert(

@@ -33,7 +33,7 @@ class DailyAccount:
     def _store(self) -> Store:
         return store_at(self.path, os.getpid())
 
-    def try_take(self, quote: Quote) -> None:
+    def try_take(self, amount: float) -> None:
         """Only the file knows whether it fits."""
 
     async def take(self, quote: Quote, step: Step[Any]) -> Ticket:

@@ -37,6 +37,7 @@ class TokenBudget(BaseBudget):
     """
 
     unit = "tokens"
+    _counts_agents = True
     _PARAMETERS: ClassVar[dict[str, str]] = {
         "run": "workflow_limit",
         "agent": "per_agent_limit",
@@ -85,8 +86,8 @@ class TokenBudget(BaseBudget):
             self._latest = self._outside_runs
         tally = self._tally()
         accounts = (tally.agent(agent), tally.total)
-        for account in accounts:
-            account.charge(tokens, None)
+        for account in accounts if tokens else ():
+            account.settle(None, tokens, None)
         for account in accounts:
             if self.strict and account.spent > account.limit:
                 status = self._status(account.scope, agent, account.limit, account.spent)

@@ -46,7 +46,9 @@ class ConsoleExporter(QueuedExporter):
             datetime.fromtimestamp(event.timestamp).time().isoformat("milliseconds"),
             (data["run_id"] or "-")[:16],
             f"{data['event_type']:<14}",
-            f"{agent}: {subject}" if agent and subject and agent != subject else subject or agent,
+            f"{agent}: {subject}"
+            if agent and subject and agent != subject
+            else subject or agent or data["pattern_type"],
         ]
         if isinstance(seconds := payload.pop("duration_seconds", None), int | float):
             words.append(f"{seconds:.3f}s")
