@@ -41,7 +41,7 @@ def model_step(model: Model, request: ModelRequest) -> Awaitable[ModelReply]:
         own = request.settings
         settings = model.settings if own is NO_SETTINGS else replace(model.settings, **own.given)
         request = ModelRequest(request.messages, request.tools, request.output, settings)
-    return ModelStep(model, request).execute()
+    return model.step_type(model, request).execute()
 
 
 _SPENT = ModelRequest(())

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from stretto_protocols.errors import ConfigError, IncompleteOutputError
 from stretto_protocols.messages import Image, Message, Reasoning, Role, ToolCall, ToolResult
-from stretto_protocols.model_step import Emit, model_step
+from stretto_protocols.model_step import Emit, ModelStep, model_step
 from stretto_protocols.requests import NO_SETTINGS, Capability, ModelReply, ModelRequest
 from stretto_protocols.steps import call_function
 from stretto_protocols.usage import Price, Usage, estimate_tokens
@@ -66,6 +66,8 @@ class Model(Provider):
     image_tokens = 8_000
     #: The model's own options; those of a request take precedence.
     settings = NO_SETTINGS
+    #: The step that each call is. A subclass can do more inside it, such as wait for its turn.
+    step_type: type[ModelStep] = ModelStep
 
     async def respond(self, request: ModelRequest, emit: Emit | None) -> ModelReply:
         """Make one attempt. Given `emit`, pass it each piece of the answer as it arrives."""

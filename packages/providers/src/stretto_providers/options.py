@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from stretto_protocols import Capability, ConfigError, ModelSettings, Price
+from stretto_protocols import NO_SETTINGS, Capability, ConfigError, ModelSettings, Price
 from stretto_protocols.errors import did_you_mean
 
 
@@ -50,7 +50,9 @@ def settings_from(options: Mapping[str, Any]) -> ModelSettings:
                 " Fields for the request body go in extra={...}."
             )
     try:
-        return ModelSettings(**{k: v for k, v in options.items() if k in ModelSettings.__dataclass_fields__})
+        return NO_SETTINGS.updated(
+            **{k: v for k, v in options.items() if k in ModelSettings.__dataclass_fields__}
+        )
     except ValueError as error:
         raise ConfigError(str(error)) from None
 

@@ -9,7 +9,6 @@ import random
 import re
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from stretto_protocols import (
@@ -54,8 +53,31 @@ _OUTPUT_LIMITS = (
 _jitter = random.Random()
 
 
+class _Attempt(ModelStep):
+    """Waits its turn inside the step, before any budget is reserved.
+
+    So a replayed call waits for nothing, and a call that is cancelled in the queue costs nothing.
+    """
+
+    model: RemoteModel
+
+    async def perform(self) -> ModelReply:
+        model, limiter = self.model, self.model._limiter
+        await model.warm_up()
+        expected = used = estimate_input(self.request) if limiter.counts_tokens else 0
+        await limiter.acquire(expected)
+        try:
+            reply = await super().perform()
+            used = reply.usage.total_tokens
+            return reply
+        finally:
+            limiter.release(used - expected)
+
+
 class RemoteModel(Model):
     """A model behind an API. Subclasses implement `_exchange`, which makes one request."""
+
+    step_type = _Attempt
 
     def __init__(self, model: str, vendor: Vendor, **options: Unpack[ModelOptions]) -> None:
         self.settings = settings_from(options)
@@ -141,13 +163,11 @@ class RemoteModel(Model):
             await self._listing.entry.load()
 
     async def generate(self, request: ModelRequest) -> ModelReply:
-        if self.settings.given:
-            request = replace(request, settings=replace(self.settings, **request.settings.given))
         retries = _default(self.max_retries, 0 if fail_fast.get() else _DEFAULT_RETRIES)
         attempt = 0
         while True:
             try:
-                return await _Attempt(self, request).execute()
+                return await super().generate(request)
             except ProviderError as error:
                 too_long = (error.retry_after or 0) > self.max_retry_wait
                 if attempt >= retries or not error.retryable or too_long:
@@ -247,27 +267,6 @@ class RemoteModel(Model):
 
     def _decode(self, body: Json, request: ModelRequest) -> ModelReply:
         raise NotImplementedError
-
-
-class _Attempt(ModelStep):
-    """Waits its turn inside the step, before any budget is reserved.
-
-    So a replayed call waits for nothing, and a call that is cancelled in the queue costs nothing.
-    """
-
-    model: RemoteModel
-
-    async def perform(self) -> ModelReply:
-        model, limiter = self.model, self.model._limiter
-        await model.warm_up()
-        expected = used = estimate_input(self.request) if limiter.counts_tokens else 0
-        await limiter.acquire(expected)
-        try:
-            reply = await super().perform()
-            used = reply.usage.total_tokens
-            return reply
-        finally:
-            limiter.release(used - expected)
 
 
 def unreachable(reason: object) -> ProviderError:
