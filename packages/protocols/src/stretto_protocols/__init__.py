@@ -35,7 +35,7 @@ from stretto_protocols.errors import (
     install_hint,
 )
 from stretto_protocols.events import StreamChunk, TraceEvent
-from stretto_protocols.execution import Job, RunOptions, execute, fingerprint_part
+from stretto_protocols.execution import Job, RunOptions, execute, fingerprint_part, runs_under
 from stretto_protocols.failures import decode_failure, encode_failure, was_replayed
 from stretto_protocols.forks import KEEP, Fork
 from stretto_protocols.hooks import (
@@ -48,6 +48,8 @@ from stretto_protocols.hooks import (
     Hooks,
     Interceptor,
     Ledger,
+    Pruner,
+    Pruning,
     Quote,
     Reservation,
     Runnable,
@@ -149,6 +151,8 @@ __all__ = [
     "Provider",
     "ProviderError",
     "ProviderUnavailableError",
+    "Pruner",
+    "Pruning",
     "Question",
     "Quote",
     "RateLimitError",
@@ -209,6 +213,7 @@ __all__ = [
     "register_secret",
     "require_complete",
     "return_type",
+    "runs_under",
     "scrub",
     "step",
     "thread_held_error",

@@ -48,9 +48,27 @@ class Compressed(Protocol):
 
 
 class Compressor(Protocol):
-    """Shortens hand-offs and tool results. The same text must give the same result."""
+    """Shortens hand-offs and tool results. The same text must give the same result.
+
+    If `compress` has a parameter `query`, it gets the task. If the compressor has a true `fetchable`,
+    the receiving agent can read the original, unless the result has a true `lossless`.
+    """
 
     def compress(self, text: str, /) -> Compressed: ...
+
+
+class Pruning(NamedTuple):
+    """What to do after a round: end the discussion, or go on without the members named in `drop`."""
+
+    stop: bool = False
+    drop: Sequence[str] = ()
+
+
+class Pruner(Protocol):
+    def prune(
+        self, rounds: Sequence[Sequence[Message]], number: int, task: str, /
+    ) -> Pruning | Awaitable[Pruning]:
+        """Judge the replies so far, each named after its member. The last are those of round `number`."""
 
 
 @dataclass(slots=True)
@@ -142,6 +160,7 @@ class Hooks(NamedTuple):
     ledger: Ledger | None = None
     compressor: Compressor | None = None
     journal: RunJournal | None = None
+    pruners: tuple[Pruner, ...] = ()
 
     def around(self, inner: Hooks) -> Hooks:
         """What is in force inside a definition with the hooks `inner`."""
@@ -157,6 +176,7 @@ class Hooks(NamedTuple):
             self.ledger if inner.ledger is None else inner.ledger,
             self.compressor if inner.compressor is None else inner.compressor,
             inner.journal if self.journal is None else self.journal,
+            inner.pruners or self.pruners,
         )
 
 
