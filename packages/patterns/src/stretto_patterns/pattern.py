@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from string import Formatter
 from time import perf_counter
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 from stretto_patterns.agent import Agent
 from stretto_patterns.call_counts import UNKNOWN, CallRange
 from stretto_patterns.context import Context, Result
-from stretto_patterns.definition import Definition, RunArguments
+from stretto_patterns.definition import Definition, RunArguments, _one
 from stretto_patterns.diagram import Diagram, Node
 from stretto_patterns.guarding import apply_guards
 from stretto_patterns.inputs import Input, as_messages, decode_input, encode_input, guard_input
@@ -23,6 +23,7 @@ from stretto_protocols import (
     ConfigError,
     Guard,
     Message,
+    Pruner,
     Role,
     Run,
     RunRecord,
@@ -96,6 +97,12 @@ class Pattern(Definition[Result]):
         self, input: Input, context: Context | None = None, **options: Unpack[RunArguments]
     ) -> Result:
         return await self._start(Context.of(input, context), options)
+
+    def set_pruner(self, pruner: Pruner | None, *more: Pruner) -> Self:
+        """Let pruners end each debate or swarm inside it early, or drop members. The nearest ones win."""
+        return self._set(
+            pruners=tuple(p for given in (pruner, *more) for p in _one(given, "prune", "pruner"))
+        )
 
     def as_tool(self, name: str | None = None, description: str | None = None) -> FunctionTool:
         """A tool through which an agent gives this pattern a task."""

@@ -17,6 +17,7 @@ from stretto_patterns.members import (
 )
 from stretto_patterns.options import at_least, one_of
 from stretto_patterns.pattern import Pattern
+from stretto_patterns.pruning import Panel
 from stretto_patterns.structural.peers import RECONSIDER, reconsiderations
 from stretto_patterns.verdicts import Vote
 from stretto_patterns.verdicts.vote import count_votes
@@ -60,14 +61,25 @@ class Swarm(Pattern):
             f"\n\n{Vote.instruction}" if self.aggregation == "vote" else ""
         )
         answers = await ctx.call_all([(agent, ctx.input) for agent in self.agents], self.max_concurrency)
+        panel = Panel(self.agents, ctx.task)
+        panel.hear(answers)
         for number in range(1, self.rounds + 1):
-            prompts = reconsiderations(ctx, template, answers, partial(self._neighbors, number))
-            answers = await ctx.call_all(
-                zip(self.agents, map(ctx.with_text, prompts), strict=True), self.max_concurrency
-            )
+            seats = panel.seats
+            neighbors = partial(self._neighbors, number, size=len(seats))
+            prompts = reconsiderations(ctx, template, [answers[seat] for seat in seats], neighbors)
+            turns = [
+                (self.agents[seat], ctx.with_text(text)) for seat, text in zip(seats, prompts, strict=True)
+            ]
+            replies = await ctx.call_all(turns, self.max_concurrency)
+            # One that was dropped keeps its last answer, so that pruning cannot turn a vote.
+            for seat, reply in zip(seats, replies, strict=True):
+                answers[seat] = reply
+            panel.hear(replies)
             ctx.end_round(number)
+            if number < self.rounds and await panel.adjourns(number):
+                break
         states = dict(zip(distinct_names(self.agents), [answer.content for answer in answers], strict=True))
-        metadata = {"agents": len(self.agents), "rounds": number, "final_states": states}
+        metadata = {"agents": len(self.agents), "rounds": number, "final_states": states, **panel.metadata}
         if self.aggregation == "last":
             return ctx.result(listed(answers), **metadata)
         _, tally, leaders = count_votes([Vote().read(without_thinking(text)) for text in states.values()])
@@ -75,9 +87,11 @@ class Swarm(Pattern):
             raise VerdictError(f"No agent of '{self.name}' gave an answer to count.")
         return ctx.result(leaders[0], tally=tally, tie=len(leaders) > 1, **metadata)
 
-    def _neighbors(self, round_number: int, index: int) -> list[int]:
-        size, first = len(self.agents), (round_number - 1) * self.neighbor_count
-        return [(index + 1 + turn % (size - 1)) % size for turn in range(first, first + self.neighbor_count)]
+    def _neighbors(self, round_number: int, index: int, size: int = 0) -> list[int]:
+        size = size or len(self.agents)
+        count = min(self.neighbor_count, size - 1)
+        first = (round_number - 1) * count
+        return [(index + 1 + turn % (size - 1)) % size for turn in range(first, first + count)]
 
     def call_range(self) -> CallRange:
         return calls_of(*self.agents) * (self.rounds + 1)

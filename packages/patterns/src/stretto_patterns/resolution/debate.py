@@ -15,6 +15,7 @@ from stretto_patterns.members import (
 )
 from stretto_patterns.options import at_least, list_of
 from stretto_patterns.pattern import Pattern
+from stretto_patterns.pruning import Panel
 from stretto_protocols import (
     DEFAULT_CONCURRENCY,
     ConfigError,
@@ -59,30 +60,37 @@ class Debate(Pattern):
     async def _execute(self, ctx: Context) -> Result:
         log: list[dict[str, Any]] = []
         transcript: list[str] = []
-        last_round: list[str] = []
+        last_round: dict[int, str] = {}
+        panel = Panel(self.debaters, ctx.task)
         for number in range(1, self.rounds + 1):
             turns = [
-                (debater, ctx.with_text(self._turn(ctx.task, index, last_round)))
-                for index, debater in enumerate(self.debaters)
+                (self.debaters[seat], ctx.with_text(self._turn(ctx.task, seat, last_round)))
+                for seat in panel.seats
             ]
             replies = await ctx.call_all(turns, self.max_concurrency)
-            last_round = []
-            for position, reply in zip(self.positions, replies, strict=True):
+            panel.hear(replies)
+            last_round = {}
+            for seat, reply in zip(panel.seats, replies, strict=True):
+                position = self.positions[seat]
                 log.append(
                     {"round": number, "debater": reply.name, "position": position, "argument": reply.content}
                 )
-                last_round.append(f"[{reply.name}, round {number}: {position}]\n{ctx.handoff(reply)}")
-            transcript += last_round
+                last_round[seat] = f"[{reply.name}, round {number}: {position}]\n{ctx.handoff(reply)}"
+            transcript += last_round.values()
             ctx.end_round(number)
+            if number < self.rounds and await panel.adjourns(number):
+                break
         prompt = self._prompt("judge", task=ctx.task, debate="\n\n".join(transcript))
         decision = await ctx.call(self.judge, ctx.with_text(prompt))
-        return ctx.result(decision, rounds=number, positions=[*self.positions], debate_log=log)
+        return ctx.result(
+            decision, rounds=number, positions=[*self.positions], debate_log=log, **panel.metadata
+        )
 
-    def _turn(self, task: str, index: int, last_round: list[str]) -> str:
+    def _turn(self, task: str, index: int, last_round: dict[int, str]) -> str:
         position = self.positions[index]
         if not last_round:
             return self._prompt("open", task=task, position=position)
-        others = "\n\n".join(last_round[:index] + last_round[index + 1 :])
+        others = "\n\n".join([said for seat, said in last_round.items() if seat != index])
         return self._prompt("rebut", task=task, position=position, own=last_round[index], others=others)
 
     def call_range(self) -> CallRange:
