@@ -1,0 +1,1 @@
+"""What agents act through: MCP, sandboxes, generated tools and UI components."""
