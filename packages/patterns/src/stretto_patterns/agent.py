@@ -8,8 +8,9 @@ from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from stretto_patterns.compression import shorten
+from stretto_patterns.compression import FETCH, shorten
 from stretto_patterns.definition import Definition, RunArguments
+from stretto_patterns.fetching import with_fetching
 from stretto_patterns.guarding import apply_guards
 from stretto_patterns.inputs import Input, as_messages
 from stretto_patterns.tool_calls import MAX_RESULT_CHARS, Toolbox
@@ -238,6 +239,8 @@ class Agent(Definition[Message]):
             history += self._thread_history(scope)
         first_new = len(history)
         history += messages
+        if scope.hooks.compressor is not None or FETCH in scope.key:
+            toolbox = with_fetching(toolbox, llm, scope, history)
         retries, parsed = self.output_retries, None
         for _ in range(self.max_turns):
             request = ModelRequest(history, toolbox.specs, schema, settings)
@@ -269,7 +272,8 @@ class Agent(Definition[Message]):
             raise MaxTurnsError(f"'{self.name}' had no answer after max_turns={self.max_turns} model calls.")
         if ledger is not None:
             compressor = None if typed else scope.hooks.compressor
-            ledger.add(text if compressor is None else shorten(compressor, text, self.name), self.name)
+            noted = text if compressor is None else shorten(compressor, text, self.name, scope.key, False)
+            ledger.add(noted, self.name)
         if run.thread is not None and not scope.path:
             run.state[self] = history[first_new:]
         metadata, usage = message.metadata.copy(), scope.usage_so_far()

@@ -12,7 +12,7 @@ from stretto_patterns.agent import Agent
 from stretto_patterns.compression import shorten
 from stretto_patterns.definition import Definition
 from stretto_patterns.inputs import Input, as_messages
-from stretto_patterns.members import MemberLike, as_member
+from stretto_patterns.members import FunctionMember, MemberLike, as_member
 from stretto_patterns.streaming import text_of
 from stretto_protocols import (
     DEFAULT_CONCURRENCY,
@@ -144,7 +144,12 @@ class Context:
         """Give the task to the first member, and each one's reply to the next. Returns the last reply."""
         reply = await self.call(members[0])
         for member in members[1:]:
-            reply = await self.call(member, self.handoff(reply) if reply.parsed is None else as_input(reply))
+            if reply.parsed is not None:
+                reply = await self.call(member, as_input(reply))
+            else:
+                # A function pays for no tokens and cannot fetch an original, so it gets the whole text.
+                whole = type(member) is FunctionMember
+                reply = await self.call(member, reply.content if whole else self.handoff(reply))
         return reply
 
     def branch(self) -> Context:
@@ -180,7 +185,7 @@ class Context:
         compressor = self._compressors.get(reply.name, scope.hooks.compressor if scope else None)
         if compressor is None or reply.parsed is not None:
             return reply.content
-        return shorten(compressor, reply.content, reply.name or "")
+        return shorten(compressor, reply.content, reply.name or "", self.task)
 
     def labelled(self, replies: Iterable[Message]) -> str:
         """Several hand-offs, each under its author's name."""

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Literal
 
-from stretto_patterns.compression import shorten
+from stretto_patterns.compression import FETCH, ORIGINALS, shorten
 from stretto_patterns.guarding import apply_guards, guard_arguments
 from stretto_patterns.tools import as_tool
 from stretto_protocols import (
     DEFAULT_CONCURRENCY,
     NO_HOOKS,
+    Compressor,
     ConfigError,
     GuardrailError,
     Halt,
@@ -25,6 +26,7 @@ from stretto_protocols import (
     ToolResult,
     ask,
     begin_effect,
+    call_function,
     canonical,
     describe,
     did_you_mean,
@@ -39,6 +41,8 @@ logger = logging.getLogger("stretto")
 Outcome = dict[str, Any]
 
 MAX_RESULT_CHARS = 2_000_000
+# Compressing more characters than this is left to a thread.
+_BLOCKS_THE_LOOP = 100_000
 
 
 def tool_error(text: str) -> Outcome:
@@ -87,15 +91,30 @@ class Toolbox:
         step = ToolStep(self, call)
         outcome = await step.execute()
         content, failed = outcome["content"], outcome.get("is_error", False)
+        metadata = None
         if step.hooks is not NO_HOOKS:
             content = await apply_guards(step.hooks.guards, content, "tool_result")
             if step.hooks.compressor is not None and not failed:
-                content = shorten(step.hooks.compressor, content, call.name)
+                content, metadata = await self._shorten(step, step.hooks.compressor, content)
         if step.sink:
             step.send("tool_result", content, {"tool": call.name, "call_id": call.id, "is_error": failed})
         return Message(
-            Role.TOOL, content, call.name, None, (ToolResult(call.id, call.name, content, failed),)
+            Role.TOOL, content, call.name, metadata, (ToolResult(call.id, call.name, content, failed),)
         )
+
+    async def _shorten(self, step: ToolStep, compressor: Compressor, text: str) -> tuple[str, dict[str, Any]]:
+        """A result as the model gets it, and the metadata of its message."""
+        member = getattr(self.tools.get(step.name), "member", None)
+        if step.name == FETCH or getattr(member, "output_type", None) not in (None, str):
+            return text, {}
+        task = next((scope.key for scope in step.lineage() if scope.kind in ("agent", "pattern")), "")
+        arguments = step.call.arguments
+        asked = " ".join([task, *map(str, arguments.values() if isinstance(arguments, dict) else ())])
+        work = partial(shorten, compressor, text, step.name, asked)
+        shorter = await call_function(work) if len(text) > _BLOCKS_THE_LOOP else work()
+        # A thread outlives the run, and a later turn may want the original.
+        keep = step.run.thread is not None and FETCH in shorter
+        return shorter, {ORIGINALS: [text]} if keep else {}
 
 
 class ToolStep(Step[Outcome]):
