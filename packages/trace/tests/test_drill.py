@@ -121,6 +121,8 @@ async def test_io_outside_a_tool_is_caught_the_first_time(tmp_path):
     assert (kinds(report), (tmp_path / "log").read_text()) == ({"io"}, "x")
     assert "writes a file outside a tool" in str(report)
     assert await drill(Pipeline([note]), "go", watch=False)
+    boss = Agent("boss", MockLLM([ToolCall("pipeline", {"task": "x"}), "done"]), tools=[Pipeline([note])])
+    assert kinds(await drill(boss, "go")) == {"io"}
 
 
 async def test_state_that_a_new_process_would_lack_is_caught():

@@ -14,6 +14,7 @@ from typing import Any
 from stretto_protocols import (
     ConfigError,
     Diverged,
+    Message,
     Question,
     RunPaused,
     RunRecord,
@@ -142,7 +143,7 @@ class _Drill:
         """In a task of its own, which a crash can cancel."""
         if answers is not None:
             return asyncio.create_task(flow.resume(run_id, answers))
-        takes_state = hasattr(flow, "invoke") and not isinstance(self.input, str | list)
+        takes_state = hasattr(flow, "invoke") and not isinstance(self.input, str | list | Message)
         return asyncio.create_task((flow.invoke if takes_state else flow.run)(self.input, run_id=run_id))
 
     async def _run_for_real(self) -> tuple[RunRecord, Any]:

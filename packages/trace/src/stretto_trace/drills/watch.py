@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from stretto_protocols import Step, current_scope
+from stretto_trace.recording.playback import tool_of
 
 _EFFECTS = {
     "open": "writes a file",
@@ -87,7 +88,7 @@ def _note(seen: Sightings, frame: FrameType | None, what: str) -> None:
     if (scope := current_scope()) is None:
         return
     steps = [each for each in scope.lineage() if isinstance(each, Step) and each.kind != "attempt"]
-    if any(step.kind != "function" for step in steps[:1]):
+    if any(step.kind != "function" and (step.kind != "tool" or tool_of(step)) for step in steps):
         return
     place = None
     while frame is not None:

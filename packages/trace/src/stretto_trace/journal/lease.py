@@ -31,6 +31,8 @@ from stretto_trace.journal.tables import (
 )
 from stretto_trace.journal.writer import Writer
 
+Row = tuple[int, str | bytes, int]
+
 
 class FileLease:
     """The lock keeps a second executor out. The epoch stops the first if the lock was lost all the same."""
@@ -70,19 +72,25 @@ class FileLease:
         def work(connection: Connection) -> None:
             if self._failure:
                 raise JournalError(self._failure)
-            epoch = connection.execute("SELECT epoch FROM runs WHERE key = ?", (self._key,)).fetchone()
-            if released or epoch != (self._epoch,):
+            if released or not self._append_fenced(connection, rows):
                 raise JournalError(
                     f"This executor no longer holds run {self._id}, so it stops. The run was taken over, "
                     "cancelled or deleted."
                 )
-            _append(connection, rows)
             if update:
                 update_run(connection, self._key, *update)
             if messages:
                 self._extend_thread(connection, messages)
 
-        return self._submit(work)
+        return self._submit(work, one_statement=len(rows) == 1 and not update and not messages)
+
+    def _append_fenced(self, connection: Connection, rows: Sequence[Row]) -> bool:
+        """Add the rows, or none of them and return false if the run has another epoch."""
+        fence, ours = "FROM runs WHERE key = ? AND epoch = ?", (self._key, self._epoch)
+        if not rows:
+            return bool(connection.execute(f"SELECT 1 {fence}", ours).fetchall())
+        insert = f"INSERT INTO entries SELECT ?, ?, ? {fence}"
+        return connection.executemany(insert, [row + ours for row in rows]).rowcount > 0
 
     async def release(self) -> None:
         if queued := self._let_go():
@@ -100,9 +108,11 @@ class FileLease:
         if self._unlock:
             self._unlock()
 
-    def _submit(self, work: Callable[[Connection], None]) -> asyncio.Future[None]:
+    def _submit(
+        self, work: Callable[[Connection], None], one_statement: bool = False
+    ) -> asyncio.Future[None]:
         self._queued += 1
-        return self._writer.submit(work, self._end)
+        return self._writer.submit(work, self._end, one_statement)
 
     def _end(self, error: Exception | None) -> None:
         if error and not self._failure:
@@ -111,7 +121,7 @@ class FileLease:
                 self._drop_lock()
         self._ended += 1
 
-    def _rows(self, entries: Sequence[Entry]) -> list[tuple[int, str | bytes, int]]:
+    def _rows(self, entries: Sequence[Entry]) -> list[Row]:
         return [(slot(self._key, entry.seq), *encode_entry(entry)) for entry in entries]
 
     def _take(self, connection: Connection, new: RunRecord | None, entries: Sequence[Entry]) -> None:
@@ -139,7 +149,7 @@ class FileLease:
         self._epoch += 1
         if self.created:
             self._insert(connection, self.record)
-            _append(connection, self._rows(entries))
+            self._append_fenced(connection, self._rows(entries))
             self.entries = list(entries)
         else:
             connection.execute("UPDATE runs SET epoch = ? WHERE key = ?", (self._epoch, self._key))
@@ -185,7 +195,3 @@ class FileLease:
             if not self.created:
                 self.entries = read_entries(connection, self._key)
             self.history = read_messages(connection, self._thread_key, self.record.history_length or 0)
-
-
-def _append(connection: Connection, rows: list[tuple[int, str | bytes, int]]) -> None:
-    connection.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)

@@ -11,7 +11,6 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import Any
 
 from stretto_protocols import JournalError
 from stretto_trace.journal.database import Database
@@ -22,11 +21,12 @@ IDLE_SECONDS = 2.0
 @dataclass(slots=True)
 class Task:
     #: Runs in a transaction shared with other tasks, so it raises `JournalError` only before it writes.
-    work: Callable[[sqlite3.Connection], Any] | None
+    work: Callable[[sqlite3.Connection], None] | None
     #: Runs in the writer's thread once the transaction has ended, with the task's error if it has one.
     after: Callable[[Exception | None], None]
-    future: asyncio.Future[Any]
-    result: Any = None
+    future: asyncio.Future[None]
+    #: Alone in its batch, it then needs no BEGIN and COMMIT.
+    one_statement: bool
     error: Exception | None = None
 
 
@@ -42,8 +42,11 @@ class Writer:
         self._running = False
 
     def submit(
-        self, work: Callable[[sqlite3.Connection], Any] | None, after: Callable[[Exception | None], None]
-    ) -> asyncio.Future[Any]:
+        self,
+        work: Callable[[sqlite3.Connection], None] | None,
+        after: Callable[[Exception | None], None],
+        one_statement: bool = False,
+    ) -> asyncio.Future[None]:
         """The queue needs no bound of its own: each branch of a run awaits its write before the next."""
         if self._pid != os.getpid():
             self._reset()
@@ -52,7 +55,7 @@ class Writer:
             if not self._running:
                 threading.Thread(target=self._serve, name="stretto-journal", daemon=True).start()
                 self._running = True
-            self._queue.put(Task(work, after, future))
+            self._queue.put(Task(work, after, future, one_statement))
         return future
 
     def _serve(self) -> None:
@@ -72,10 +75,12 @@ class Writer:
     def _commit(self, batch: list[Task]) -> None:
         try:
             if any(task.work for task in batch):
-                with self._database.transaction(write=True) as connection:
+                database, alone = self._database, len(batch) == 1 and batch[0].one_statement
+                with database.connected() if alone else database.transaction(write=True) as connection:
                     for task in batch:
                         try:
-                            task.result = task.work and task.work(connection)
+                            if task.work:
+                                task.work(connection)
                         except JournalError as error:
                             task.error = error
         except Exception as error:
@@ -105,4 +110,4 @@ def _finish(tasks: list[Task]) -> None:
         if task.error:
             task.future.set_exception(task.error)
         else:
-            task.future.set_result(task.result)
+            task.future.set_result(None)

@@ -104,20 +104,22 @@ def by_lines(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def lay_out(value: Any, indent: str = "", used: int = 0) -> str:
-    """JSON in which whatever fits on a line stays on it."""
+    """JSON in which each message starts a line, and whatever else fits on one stays on it."""
     flat = json.dumps(value, ensure_ascii=False)
-    if used + len(flat) <= _WIDTH or not isinstance(value, dict | list):
+    has_messages = isinstance(value, dict) and "messages" in value
+    if (used + len(flat) <= _WIDTH and not has_messages) or not (value and isinstance(value, dict | list)):
         return flat
     inner = indent + "  "
     if isinstance(value, list):
-        return "[\n" + ",\n".join(inner + lay_out(item, inner, len(inner)) for item in value) + f"\n{indent}]"
+        items = (inner + lay_out(item, inner, len(inner)) for item in value)
+        return "[\n" + ",\n".join(items) + f"\n{indent}]"
     lines = []
     for key, item in value.items():
         start = f"{inner}{json.dumps(key, ensure_ascii=False)}: "
-        in_line = key in ("chunks", "usage", "types")
-        lines.append(
-            start + (json.dumps(item, ensure_ascii=False) if in_line else lay_out(item, inner, len(start)))
-        )
+        if key in ("chunks", "usage", "types"):
+            lines.append(start + json.dumps(item, ensure_ascii=False))
+        else:
+            lines.append(start + lay_out(item, inner, _WIDTH if key == "messages" else len(start)))
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 
