@@ -29,16 +29,26 @@ def ticket():
 def stretto(*words):
     program = [sys.executable, "-c", "from stretto_studio.cli import main; main()", *words, "--json"]
     process = subprocess.run(program, capture_output=True, encoding="utf-8")
-    assert process.returncode in (0, 3), process.stderr
+    assert process.returncode in (0, 1, 3), process.stderr
     return json.loads(process.stdout)
+
+
+def answer(ticket, model):
+    run = stretto("run", str(BLUEPRINT), WORKFLOW, ticket, *model)
+    while run["pending"]:  # a small model may ask for a refund whatever the ticket says
+        run = stretto("runs", "reject", run["run_id"], run["pending"][0]["id"], "--reason", "Just answer.")
+    return run
 
 
 @pytest.mark.parametrize("wire", ["openai-chat", "openai-responses", "anthropic"])
 def test_the_demo_answers_a_ticket(wire, ticket, live_url, live_model_name):
     model = ("--model", f"{wire}:{live_model_name}", "--base-url", live_url, "--price", "1,2")
-    run = stretto("run", str(BLUEPRINT), WORKFLOW, ticket, *model)
-    while run["pending"]:  # a small model may ask for a refund whatever the ticket says
-        run = stretto("runs", "reject", run["run_id"], run["pending"][0]["id"], "--reason", "Just answer.")
+    for _ in range(3):
+        run = answer(ticket, model)
+        # A small model sometimes never stops. Any other failure is ours, and gets no second try.
+        if not run["error"] or run["error"]["code"] not in ("incomplete_output", "max_turns"):
+            break
+    assert run["error"] is None
     usage = run["usage"]
     assert (run["status"], run["simulated"]) == ("completed", False)
     assert run["output"].strip()

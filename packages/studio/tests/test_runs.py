@@ -90,6 +90,13 @@ def test_a_budget_holds_across_processes_until_it_is_raised(stretto, desk, serve
     assert stretto(*approve, "--json").data["cost"] == pytest.approx(0.03)
 
 
+def test_running_the_same_id_again_resumes_under_the_new_options(stretto, desk, server):
+    server.script = ["draft", [PAY]]
+    desk("--price", "100,0", "--budget", "0.1", code=1)
+    approve = printed_commands(desk("--price", "100,0", "--budget", "1", code=3).stderr)[0]
+    assert stretto(*approve).stdout == "re: paid\n"
+
+
 def test_forks_pay_only_for_what_changed(stretto, desk, server):
     desk()
     first, second = (step["seq"] for step in stretto("runs", "show", "r", "--json").data["steps"])

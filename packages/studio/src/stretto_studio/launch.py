@@ -129,18 +129,19 @@ class Launch:
         data["step_model"] = data["step_model"] and ModelChoice(**data["step_model"])
         return cls(**data)
 
-    def check_same_run(self, spec: BlueprintSpec, journal: Journal, run_id: str) -> None:
-        """A finished run gives back its result, which must not be another workflow's, or a simulated one."""
+    def continues(self, spec: BlueprintSpec, journal: Journal, run_id: str) -> bool:
+        """Whether the run exists. It must not be another workflow's, or a simulation of this one."""
         try:
             earlier = Launch.of(journal.get(run_id))
         except UnknownRunError:
-            return
+            return False
         name = earlier.blueprint["metadata"]["name"]
         if (earlier.mode, earlier.workflow, name) != (self.mode, self.workflow, spec.metadata.name):
             raise ConfigError(
                 f"Run {run_id} exists as a {earlier.mode} run of '{earlier.workflow}' in the blueprint "
                 f"'{name}'. Use another --run-id."
             )
+        return True
 
     def restore_environment(self) -> None:
         """Without this, a run that began on a private server would go on at the vendor's."""

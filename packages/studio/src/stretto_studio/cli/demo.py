@@ -23,7 +23,7 @@ def demo(
     json: options.Json = False,
     home: options.Home = None,
 ) -> None:
-    """Watch a support desk answer a ticket, and wait for you before a refund."""
+    """Watch a support desk answer, and wait for you before a refund."""
     from contextlib import redirect_stderr
 
     from stretto_studio.cli import terminal, watching

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stretto_trace import Journal
 
 QuestionId = Annotated[
-    str | None, typer.Argument(metavar="[QUESTION]", help="The question's id, if several are open.")
+    str | None, typer.Argument(metavar="QUESTION", help="The question's id, if several are open.")
 ]
 Blueprint = Annotated[
     Path | None, typer.Option("--blueprint", metavar="FILE", help="Where the run's blueprint is now.")
@@ -188,8 +188,8 @@ class Changes:
 
     models: ModelChoice
     budget: float | None
-    blueprint: Path | None
-    as_started: bool
+    blueprint: Path | None = None
+    as_started: bool = False
 
     def apply(self, launch: Launch) -> None:
         from stretto_protocols import ConfigError
@@ -210,7 +210,7 @@ class Changes:
                 raise ConfigError(f"There is no file {self.blueprint}.")
             launch.file = str(self.blueprint.resolve())
 
-    def flags(self) -> list[str]:
+    def repeated_in(self, session: Session) -> Session:
         """The run keeps the settings that it began with, so a later command must repeat these."""
         from stretto_studio.launch import storable
 
@@ -223,7 +223,9 @@ class Changes:
             "--blueprint": self.blueprint and self.blueprint.resolve(),
         }
         flags = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
-        return [*flags, "--as-started"] if self.as_started else flags
+        if self.as_started:
+            flags.append("--as-started")
+        return replace(session, flags=(*session.flags, *flags))
 
 
 def _resume(
@@ -246,7 +248,7 @@ def _resume(
             model = launch.step_model.provider() if launch.step_model else None
             return flow.resume(run_id, answers, allow_changes=allow_changes, model=model)
 
-        session = replace(session, flags=(*session.flags, *changes.flags()))
+        session = changes.repeated_in(session)
         try:
             _execute(session, launch, journal, run_id, start, changes.as_started, quiet)
         except RunMismatchError as error:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from stretto_studio.cli import options
+from stretto_studio.cli.resuming import Changes
 
 if TYPE_CHECKING:
     from stretto_studio.cli.terminal import Session
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The blueprint, in YAML or JSON.")]
 Workflow = Annotated[
-    str | None, typer.Argument(metavar="[WORKFLOW]", help="Its name. With only one, it may be left out.")
+    str | None, typer.Argument(metavar="WORKFLOW", help="Its name. With only one, it may be left out.")
 ]
-Input = Annotated[str | None, typer.Argument(metavar="[INPUT]", help="The task. Left out or -, it is stdin.")]
+Input = Annotated[str | None, typer.Argument(metavar="INPUT", help="The task. Left out or -, it is stdin.")]
 NewId = Annotated[
     str | None,
     typer.Option(
@@ -94,7 +95,8 @@ def _start(
     with launch.compile(spec) as graph:
         task, labels = _read_task(input), launch.labels(spec)
         with open_journal() as journal:
-            launch.check_same_run(spec, journal, chosen_id)
+            if launch.continues(spec, journal, chosen_id):
+                session = Changes(launch.models, launch.budget).repeated_in(session)
             watching.announce(launch, graph)
             ending = watching.watch(
                 launch,

@@ -124,14 +124,17 @@ def session(wants_json: bool, home: Path | None) -> Iterator[Session]:
         os.environ["STRETTO_HOME"] = str(home)
     logger, handler = logging.getLogger("stretto"), _LogHandler(logging.WARNING)
     logger.addHandler(handler)
+    current = Session(wants_json, () if home is None else ("--home", str(home)))
     try:
-        yield Session(wants_json, () if home is None else ("--home", str(home)))
+        yield current
     except (typer.Exit, BrokenPipeError):
         raise
     except Exception as error:
         if os.environ.get("STRETTO_DEBUG"):
             raise
         data = error_data(error)
+        if isinstance(error, UnknownRunError):  # the journal's own advice is for Python
+            data["message"] = data["message"].partition(" Its runs()")[0] + f" See: {current.command('list')}"
         say(data["message"] if "issues" in data else f"Error: {data['message']}")
         if wants_json:
             show_json({"status": "error", "error": data})
