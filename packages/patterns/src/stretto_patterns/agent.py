@@ -306,7 +306,9 @@ class Agent(Definition[Message]):
         ]
 
     def _conclude(self, input: Any, result: Message, run: Run) -> tuple[str, Any, Sequence[Message]]:
-        turn = [*run.state.get(self, ()), Message.assistant(result.content, self.name)]
+        # A compactor's summary stays with the thread, so that the next turn need not write it again.
+        kept = {"compaction": result.metadata["compaction"]} if "compaction" in result.metadata else None
+        turn = [*run.state.get(self, ()), Message(_ASSISTANT, result.content, self.name, kept)]
         return result.content, result.to_dict(), turn
 
     def _restore(self, record: RunRecord) -> Message:
