@@ -8,7 +8,7 @@ def test_the_story_fits_one_screen_and_ends_in_another_process(stretto, spawn, p
     lines = story.splitlines()
     assert (process.returncode, errors) == (0, "")
     assert "scripted" in lines[0]
-    assert len(lines) <= 24
+    assert len(lines) <= 23  # and the prompt
     assert max(map(len, lines[:-1])) <= 80
     assert "arrives on Thursday" in story
     assert "Refunded" not in story

@@ -86,6 +86,6 @@ def _answer(session: Session, launch: Launch, ticket: str) -> Ending:
         terminal.say(f"Answer: {ending.result.output}")
     terminal.say(watching.summary(ending))
     if ending.exit_code == terminal.WAITING:
-        terminal.say("\nThe run is stored, and waits for you without a process. Answer now or in days:")
+        terminal.say("The run is stored, and waits for you without a process. Answer now or in days:")
         terminal.say(watching.advice(session, ending))
     return ending
