@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from time import time
 from typing import Any, Protocol
@@ -21,7 +23,7 @@ from stretto_protocols.errors import (
     StrettoError,
 )
 from stretto_protocols.forks import Fork, ForkedCalls, fork_entries
-from stretto_protocols.hooks import Hooks
+from stretto_protocols.hooks import NO_HOOKS, Hooks
 from stretto_protocols.memory_journal import MemoryJournal
 from stretto_protocols.messages import Message
 from stretto_protocols.models import Provider
@@ -75,9 +77,28 @@ class Job(Protocol):
     def _restore(self, record: RunRecord, /) -> Any: ...
 
 
+_outer_hooks: ContextVar[Hooks] = ContextVar("stretto_outer_hooks", default=NO_HOOKS)
+
+
+@contextmanager
+def runs_under(hooks: Hooks) -> Iterator[None]:
+    """Each run that starts inside is a root of its own, with `hooks` around those of its definition.
+
+    So a server puts one caller's budget on a workflow that all its callers share.
+    """
+    outer, scope = _outer_hooks.set(hooks), current.set(None)
+    try:
+        yield
+    finally:
+        current.reset(scope)
+        _outer_hooks.reset(outer)
+
+
 async def execute(job: Job, input: Any, options: RunOptions, journaled: bool) -> Any:
     """Run `job` as a root. `journaled` says that it may have a journal, which a plain run never looks for."""
     run = Run(options.run_id or os.urandom(8).hex(), options.sink)
+    if (outer := _outer_hooks.get()) is not NO_HOOKS:
+        run.root.hooks = run.root.hooks.around(outer)
     execution = _Execution(job, run, input, options)
     if options.thread is None:
         return await execution.drive(journaled or options.run_id is not None or options.fork is not None)
