@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from stretto_blueprint.cli import add_commands, new_app
 from stretto_studio.cli import demo, inspecting, resuming, run
 
 
@@ -28,20 +29,13 @@ def _top(
     """
 
 
-# Rich's help and tracebacks are off: the first is slow to import, and the second can show variables.
-app = typer.Typer(
-    callback=_top,
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+app = new_app(_top)
 runs = typer.Typer(help="Inspect, answer, resume and fork stored runs.", no_args_is_help=True)
 
 app.command()(demo.demo)
 app.command()(run.run)
 app.command()(run.simulate)
+add_commands(app)
 app.add_typer(runs, name="runs")
 runs.command("list")(inspecting.list_runs)
 runs.command()(inspecting.show)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from stretto_studio.cli.terminal import Session
     from stretto_studio.launch import Launch
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="The blueprint, in YAML or JSON.")]
 Workflow = Annotated[
     str | None, typer.Argument(metavar="WORKFLOW", help="Its name. With only one, it may be left out.")
 ]
@@ -35,7 +33,7 @@ _MAX_INPUT_BYTES = 16 * 2**20
 
 
 def run(
-    file: File,
+    file: options.File,
     workflow: Workflow = None,
     input: Input = None,
     model: options.Model = None,
@@ -60,7 +58,7 @@ def run(
 
 
 def simulate(
-    file: File,
+    file: options.File,
     workflow: Workflow = None,
     input: Input = None,
     run_id: NewId = None,
