@@ -13,10 +13,16 @@ _DELIMITED = re.compile(
     r"|```.*?(?:```|\Z)|(?P<quotes>\"\"\"|''').*?(?:(?P=quotes)|\Z)|^[ \t]*+/\*.*?(?:\*/|\Z)",
     re.MULTILINE | re.DOTALL,
 )
+# An indented line is code unless it reads as a list item or as a sentence.
+_INDENTED = re.compile(
+    r"^(?: {2,}+|\t)[ \t]*+(?![-*+•]\s|\d+[.)]\s|[A-Z][a-z]*+,? [a-z]|[a-z]++(?:,? [a-z]++){4})\S",
+    re.MULTILINE,
+)
+_LIST_ITEM = re.compile(r"^\s*+(?:[-*+•]|\d+[.)]) (?![\w-]++:\s)", re.MULTILINE)
 _CODE_LINE = re.compile(
-    r"""^(?:(?:[ ]{2,}+|\t)[ \t]*+(?![-*+•]\s|\d+[.)]\s|[A-Z][a-z]*+,?[ ][a-z]|[a-z]++(?:,?[ ][a-z]++){4})\S
+    r"""^(?://|\#[ ][^\n]*+\n\#\s|\#[ ]?(?:include|define|ifn?def|endif|undef)\b|\#if[ ]
     |(?:async[ ])?(?:def|class|fn|func|function)[ ]\w++[(:<]|import[ ][\w.]++(?:[ ]as[ ]\w++|,.*)?\r?$
-    |from[ ][\w.]++[ ]import[ ]|(?:const|let|var)[ ]\w++[ ]?[=:]|\#include|\#!/|\$[ ]\w|@\w++[(.\n]|@@[ ]
+    |from[ ][\w.]++[ ]import[ ]|(?:const|let|var)[ ]\w++[ ]?[=:]|\#!/|\$[ ]\w|@\w++[(.\n]|@@[ ]
     |(?:SELECT|INSERT[ ]INTO|UPDATE|DELETE[ ]FROM|CREATE[ ]TABLE|ALTER[ ]TABLE|WHERE|FROM)[ ]
     |[A-Za-z_][\w.\[\]]*+[ ][-+|]?=[ ]\S|[A-Za-z_][\w.]*+\(.*\)\r?$|</?[A-Za-z?!][^>\n]{0,500}+>
     |[^\n]*+(?:(?<=\{)|(?<=\);)|(?<=\{\r)|(?<=\);\r))|\}[;,)]*+\r?$)""",
@@ -41,16 +47,17 @@ def verbatim_spans(text: str) -> list[Span]:
     spans: list[Span] = []
     if any(mark in text for mark in ("```", "~~~", '"""', "'''", "/*")):
         spans = [match.span() for match in _DELIMITED.finditer(text)]
+    comments = [span for span in spans if text[span[0] : span[1]].lstrip(" \t>")[0] not in "`~"]
     code: list[Span] = []
     for start, end in gaps(spans, len(text)):
         for span in paragraphs(text, start, end):
             paragraph = text[span[0] : span[1]]
-            if _CODE_LINE.search(paragraph):
+            if _is_code(paragraph):
                 code.append(span)
             elif ("{" in paragraph or "[" in paragraph) and not _RECORD_LINES.search(paragraph):
                 spans += _json_spans(paragraph, span[0])
-    if code and 2 * sum(end - start for start, end in code) > len(text):
-        code = [(code[0][0], code[-1][1])]  # a source file: what looks like prose in it is not
+    if 2 * sum(end - start for start, end in code + comments) > len(text):
+        return [(0, len(text))]  # a source file: what looks like prose in it is not
     return _merged(sorted(spans + code))
 
 
@@ -58,6 +65,12 @@ def gaps(spans: list[Span], length: int) -> list[Span]:
     """What lies before, between and after the spans."""
     edges = [0, *[edge for span in spans for edge in span], length]
     return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _is_code(paragraph: str) -> bool:
+    if _CODE_LINE.search(paragraph):
+        return True
+    return bool(_INDENTED.search(paragraph)) and not _LIST_ITEM.match(paragraph)
 
 
 def _json_spans(paragraph: str, offset: int) -> Iterator[Span]:

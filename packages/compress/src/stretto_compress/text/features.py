@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from math import log
 
 from stretto_compress.text.sentences import Sentence
@@ -14,16 +14,14 @@ Row = tuple[float, ...]
 
 GENERAL = (
     "length",
-    "opens_paragraph",
-    "position",
+    "offset",
+    "paragraph_length",
     "continues",
     "new_terms",
     "new_names",
     "new_numbers",
-    "repeated_terms",
-    "commas",
+    "has_number_word",
     "defines",
-    "paragraph_length",
 )
 GUIDED = (
     "length",
@@ -44,6 +42,9 @@ GUIDED = (
     "has_place",
 )
 
+# In tokens: the lengths that the weights were fitted on, beyond which they are not stretched.
+_SHORT_PARAGRAPH, _LONG_PARAGRAPH = 60, 300
+_NUMBER_WORDS = word_set("two three four five six seven eight nine ten hundred thousand million billion half")
 _DEFINING = word_set('called known named termed " “ : because due')
 _asks_date = re.compile(r"\b(?:when|year|date|century|decade|wann|cuándo|quand|когда)\b", re.I).search
 _asks_number = re.compile(
@@ -58,39 +59,35 @@ _has_place = re.compile(r" (?:in|at|from|near) (?:the )?[A-Z]").search
 
 
 def general_rows(sentences: list[Sentence]) -> list[Row]:
-    """A row for each clause: how much it says that the text has not said before."""
+    """A row for each clause: where it stands, and how much it says that the text has not said before."""
     rows: list[Row] = []
     seen: set[str] = set()
-    counts = Counter([term for sentence in sentences for term in sentence.terms])
-    repeated = {term for term, count in counts.items() if count > 1}
-    lengths = Counter([sentence.paragraph for sentence in sentences])
+    lengths: Counter[int] = Counter()
     for sentence in sentences:
+        lengths[sentence.paragraph] += sum([len(clause.tokens) for clause in sentence.clauses])
+    paragraph = offset = 0
+    for sentence in sentences:
+        if sentence.paragraph != paragraph:
+            paragraph, offset = sentence.paragraph, 0
         for number, clause in enumerate(sentence.clauses):
             tokens, size = clause.tokens, len(clause.tokens) + 2
             new = set(clause.terms) - seen
             seen |= new
-            names = numbers = 0
-            for token in tokens[1:]:
-                if not token.islower() and stem(token) in new:
-                    if token[0].isdigit():
-                        numbers += 1
-                    elif token[0].isupper():
-                        names += 1
+            initials = [token[0] for token in filterfalse(str.islower, tokens[1:]) if stem(token) in new]
             rows.append(
                 (
                     log(size),
-                    not sentence.position,
-                    log(1 + min(sentence.position, 8)),
+                    log(1 + min(offset, _LONG_PARAGRAPH) / 20),
+                    log(min(max(lengths[paragraph], _SHORT_PARAGRAPH), _LONG_PARAGRAPH)),
                     number > 0,
                     len(new) / max(size, len(clause.terms)),
-                    (names / size) ** 0.5,
-                    (numbers / size) ** 0.5,
-                    len(new & repeated) / max(size, len(clause.terms)),
-                    tokens.count(",") / size,
+                    (sum(map(str.isupper, initials)) / size) ** 0.5,
+                    (sum(map(str.isdigit, initials)) / size) ** 0.5,
+                    not _NUMBER_WORDS.isdisjoint(tokens),
                     not _DEFINING.isdisjoint(tokens),
-                    log(min(lengths[sentence.paragraph], 10)),
                 )
             )
+            offset += len(tokens)
     return rows
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from stretto_compress.text.ranking import Weights, shipped_weights, worth
-from stretto_compress.text.sentences import Clause, Sentence, split
+from stretto_compress.text.sentences import Clause, Sentence, is_pleasantry, split
 from stretto_compress.text.words import NOT
 
 CUT = "…"
@@ -15,14 +15,10 @@ _filler_opening = re.compile(
     r"|Needless to say|As you (?:may )?know|As a matter of fact|At the end of the day),"
     r"|It(?: is|'s) (?:worth noting|worth mentioning|important to note) that|It should be noted that) (?=\w)"
 ).match
-_is_pleasantry = re.compile(
-    r"(?:(?:(?:That's a )?(?:great|good) question|I hope (?:this|that) helps|I(?:'d| would) be happy to help"
-    r"|Let me think(?: about (?:this|that|it))?(?: carefully| step by step)?"
-    r"|Let me know if you (?:have any (?:other |more |further )?questions|need anything else))[.!] ?)+",
-    re.IGNORECASE,
-).fullmatch
 # A denial this short is a verdict or a state of affairs, such as "She is not well today."
 _SHORT_DENIAL = 12
+# So many are always kept. Where there are more, they get up to half the room.
+_FEW_DENIALS = 3
 
 
 def shorten_prose(
@@ -42,12 +38,13 @@ def shorten_prose(
     for sentence in candidates:
         if sentence.forbids:
             choice.take(sentence.clauses[-1], force=True)
-    reserve = choice.tokens_left / 2
-    for sentence in candidates:
-        if NOT in sentence.terms and len(sentence.clauses[0].tokens) <= _SHORT_DENIAL:
-            if choice.tokens_left <= reserve:
-                break
-            choice.take(sentence.clauses[-1])
+    denials = [
+        s.clauses[0] for s in candidates if NOT in s.terms and len(s.clauses[0].tokens) <= _SHORT_DENIAL
+    ]
+    reserve, few = choice.tokens_left / 2, len(denials) <= _FEW_DENIALS
+    for denial in denials:
+        if few or choice.tokens_left > reserve:
+            choice.take(denial, force=few)
     runs = _runs(candidates, worth(candidates, query, weights or shipped_weights()))
     _, _, best = max(runs, key=lambda run: run[1])
     if not choice.fits(best[0]):
@@ -64,7 +61,7 @@ def _distinct(sentences: list[Sentence], remove_filler: bool) -> list[Sentence]:
     """Without pleasantries, and without repeats under the same heading."""
     first: dict[tuple[str, Clause | None], Sentence] = {}
     for sentence in sentences:
-        if not (remove_filler and _is_pleasantry(sentence.text)):
+        if not (remove_filler and is_pleasantry(sentence.text)):
             first.setdefault((sentence.text, sentence.clauses[0].needs), sentence)
     return list(first.values())
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from stretto_compress.text.blocks import gaps, paragraphs, verbatim_spans
 from stretto_compress.text.words import FUNCTION_WORDS, IF, NOT, stem, terms_of, tokens_of, word_set
@@ -23,23 +24,38 @@ _ABBREVIATIONS = word_set("""
 mr mrs ms dr prof st sr jr mt ft gen gov sen rep rev lt col capt sgt inc ltd co corp vs etc approx ca cf al
 fig vol pp art sec dept est jan feb aug sept sep oct nov dec nr bzw ggf sra mme ул см руб
 """)
+# Never before a contrast ("but", "although"), which takes back part of what came first.
 _CLAUSE_END = re.compile(
-    r"""[;；,，](?:(?<=[;；])\s*+(?<!;)|(?<=，)
-    |(?<=,)\ (?=(?:and|but|while|whereas|although|though|which|who|whose|where|when|with|including|such\ as
-    |as|because|since|so|[a-z]{3,}ing|und|aber|während|y|pero|aunque|et|mais|а|но|котор\w+)\ ))""",
+    r"""[;；,](?:(?<=;)\ (?!but|however)|(?<=；)
+    |(?<=,)\ (?=(?:and|while|whereas|which|who|whose|where|with|including|such\ as|as|because|since|so
+    |(?!pending|barring|excluding|depending)[a-z]{3,}ing|und|während|y|et|котор\w+)\ ))""",
     re.VERBOSE,
 )
+# "The bridge, which is old, was closed": up to the second comma there is no statement yet.
+_verb_resumes = re.compile(
+    r", (?:is|are|was|were|ha[sd]|have|will|would|can|could|may|bec[ao]me|[a-z]+ed) "
+).search
+_opens_dependent = re.compile(
+    r"(?:Although|Though|While|When|Because|Since|After|Before|As|Despite) [^,]*,\s*$"
+).match
+_qualifies = re.compile(r" (?:only|until|but|although|though|however)\b").search
 _starts_item = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s|[|#{]").match
 _is_heading = re.compile(r"#{1,6} |\*\*[^*\n]+\*\*:?$").match
 _is_table_head = re.compile(
     r"\|[^\n]*+\n[ |:]*+-[- |:]*+(?=\r?\n)|(?:[\w\"][\w \"]{0,40}+[,\t]){2,}+[\w\"][\w \"]{0,40}+(?=\r?\n)"
 ).match
+is_pleasantry = re.compile(
+    r"(?:(?:(?:That's a )?(?:great|good) question|I hope (?:this|that) helps|I(?:'d| would) be happy to help"
+    r"|Let me think(?: about (?:this|that|it))?(?: carefully| step by step)?"
+    r"|Let me know if you (?:have any (?:other |more |further )?questions|need anything else))[.!] ?)+",
+    re.IGNORECASE,
+).fullmatch
 _forbids = re.compile(
-    r"""(?:^\W*+|[.!:;,]\s|\b(?:please|but|and|so)\s)(?:do\snot|don['’]?t|never|avoid|no\sone\smay)\b
+    r"""(?:^[\W\d]*+|[.!:;]\s|\b(?:please|but|so)\s|,\s(?=do\snot|never))(?:do\snot|don['’]?t|never|avoid|no\sone\smay)\b
     |\b(?:must|shall|should|may)(?:\s(?:not|never)|n['’]t)\b|\bnot\s(?:be\s)?(?:allowed|approved|permitted)
     |\b(?:under\sno\scircumstances|(?:is|are)\s(?:forbidden|prohibited))\b|(?-i:\b(?:NOT|NEVER)\b)
     |\b(?:(?:darf|dürfen|bitte)\s(?:\w+\s){0,4}(?:nicht|kein\w*)|auf\skeinen\sfall|niemals|ne\s(?:pas|jamais)
-    |ne\s\w+ez\s(?:pas|jamais)|no\s(?:se\s)?debe\w*|não\sdeve\w*|non\sdeve|нельзя|запрещ\w+|не\s\w+[йи]те)\b
+    |ne\s\w+ez\s(?:pas|jamais)|no\s(?:se\s)?debe\w*|não\sdeve\w*|non\sdeve|нельзя|запрещено|не\s\w+[йи]те)\b
     |不要|不得|请勿|請勿|禁止|切勿|ないでください|てはいけ|마세요|마십시오|ห้าม|อย่า(?!ง)""",
     re.IGNORECASE | re.VERBOSE,
 ).search
@@ -155,7 +171,7 @@ class _Splitter:
             yield held
 
     def _stands_alone(self, text: str, before: tuple[int, int]) -> bool:
-        return before[1] - before[0] > 25 * self.min_length or bool(_forbids(text))
+        return before[1] - before[0] > 25 * self.min_length or bool(_forbids(text) or is_pleasantry(text))
 
     def _add_sentence(self, text: str, start: int, position: int) -> Sentence:
         lead = self.lead_in or self.heading
@@ -167,7 +183,7 @@ class _Splitter:
             tokens = [token for clause in clauses for token in clause.tokens]
             clauses = [Clause(start, start + len(text), tokens, terms, lead)]
         sentence = Sentence(text, clauses, terms, self.paragraph, position)
-        sentence.forbids = bool((negated or not text.isascii()) and _may_forbid(text, negated))
+        sentence.forbids = negated and bool(_forbids(text))
         # What is listed under "Never do this:" is forbidden too.
         if self.lead_in and self.sentences[-1].forbids:
             sentence.forbids = True
@@ -175,40 +191,31 @@ class _Splitter:
         return sentence
 
     def _clauses(self, text: str, start: int, lead: Clause | None) -> list[Clause]:
-        clauses: list[Clause] = []
-        left, least = (
-            0,
-            self.min_length if text.isascii() or not _has_other_stops(text) else self.min_length // 3,
-        )
-
-        def add(right: int) -> Clause:
-            piece = text[left:right]
-            tokens = tokens_of(piece)
-            clause = Clause(
-                start + left, start + left + len(piece.rstrip()), tokens, terms_of(piece, tokens), lead
-            )
-            clauses.append(clause)
-            return clause
-
-        if len(text) > 2 * least and text[0] not in "|{" and "`" not in text and len(text) < 5_000:
+        edges, least = [0], self.min_length
+        if 2 * least < len(text) < 2_000 and text[0] not in "|{" and "`" not in text:
             for match in _CLAUSE_END.finditer(text):
                 at, after = match.span()
-                if at - left < least or len(text) - after < least or not _balanced(text[left:at]):
-                    continue
-                lead = add(after)
-                left = after
-        add(len(text))
+                long_enough = at - edges[-1] >= least and len(text) - after >= least
+                if long_enough and _can_end(text[edges[-1] : after], text[at:]):
+                    edges.append(after)
+        clauses = []
+        for left, right in pairwise([*edges, len(text)]):
+            piece = text[left:right].rstrip()
+            tokens = tokens_of(piece)
+            lead = Clause(start + left, start + left + len(piece), tokens, terms_of(piece, tokens), lead)
+            clauses.append(lead)
         return clauses
 
 
-def _may_forbid(text: str, negated: bool) -> bool:
-    return (negated or "запрещ" in text) and bool(_forbids(text))
-
-
-def _balanced(text: str) -> bool:
-    return (
-        text.count("(") == text.count(")") and not text.count('"') % 2 and text.count("“") == text.count("”")
-    )
+def _can_end(clause: str, rest: str) -> bool:
+    """Whether a sentence that stops after this clause still says something true."""
+    if (
+        clause.count("(") != clause.count(")")
+        or clause.count('"') % 2
+        or clause.count("“") != clause.count("”")
+    ):
+        return False
+    return not (_verb_resumes(rest) or _opens_dependent(clause) or _qualifies(rest))
 
 
 def _ends_sentence(body: str, start: int, at: int, following: int, wrapped: bool) -> bool:

@@ -15,7 +15,7 @@ _INDIC = "\u0900-\u0963\u0966-\u0dff"
 _has_other_script = re.compile(f"[{_UNSPACED}{_INDIC}]").search
 _any_script_words = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)").findall
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_SUFFIX = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ers?|ors?|ies|ied|ed|es|ly|(?<!s)s|e|y)$")
+_SUFFIX = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ers?|ors?|ies|ied|ed|e[sn]|ly|[ao]s|(?<!s)s|[aeoy])$")
 _CACHED_WORDS = 100_000
 
 
@@ -24,9 +24,9 @@ def word_set(words: str) -> frozenset[str]:
 
 
 FUNCTION_WORDS = word_set("""
-a about after all also am an and any are as at be because been before being between both but by can could d did
-do does during each for from had has have he her here him his how i if in into is it its just ll m many me
-more most much my no nor not of on only or other our out over re s she should so some such t than that the
+a about after all also am an and any are as at be because been before being between both but by can could d
+did do does during each for from had has have he her here him his how i if in into is it its just ll m many
+me more most much my no nor not of on only or other our out over re s she should so some such t than that the
 their them then there these they this those through to too under until up us ve very was we were what when
 where which while who whom whose why will with would you your
 der das den dem des ein eine und ist von zu mit für auf im wer wie wann el la los las un una y es de del en
@@ -55,13 +55,15 @@ no not never none nothing nobody nowhere neither nor cannot t dont doesnt didnt 
 false untrue denied denies deny refused forbidden prohibited avoid
 nicht kein keine keinen keinem keiner nie niemals ohne ne pas jamais aucun aucune sans nunca ningún ninguna
 sin jamás não nem sem non mai senza niet geen nooit inte ikke ej nu değil yok không tidak jangan bukan
-не нет ни нельзя никогда без ні δεν μην όχι لا لم لن ليس לא אין אל नहीं मत न
+не нет ни нельзя запрещено никогда без ні δεν μην όχι لا لم لن ليس לא אין אל नहीं मत न
 """)
 _CONDITIONS = word_set("""
 if unless except provided assuming whether otherwise wenn falls sofern außer si sauf salvo excepto
 если кроме إذا अगर यदि
 """)
-_unspaced_negation = re.compile("[不没沒未勿别別禁無无非]|ない|ません|않|없|못|마세요|마십|ไม่|อย่า|ห้าม").search
+_unspaced_negation = re.compile(
+    "[不没沒未勿别別禁無无非]|ない|いけ[なま]|ません|않|없|못|마세요|마십|ไม่|อย่า|ห้าม"
+).search
 _unspaced_condition = re.compile("如果|除非|若|只有|なら|場合|たら|경우|ถ้า|หาก").search
 
 

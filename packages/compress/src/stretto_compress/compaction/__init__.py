@@ -1,0 +1,1 @@
+"""Keeping conversations and tool loops inside a model's window."""
