@@ -192,7 +192,7 @@ async def test_a_graph_hands_on_a_fetchable_text_across_a_pause(tmp_path):
     with pytest.raises(RunPaused) as pause:
         await build(ToolCall("begin")).invoke({"topic": "walrus"}, run_id="r")
     result = await build(fetch, repeat).resume("r", {pause.value.pending[0].id: True})
-    assert REPORT in str(getattr(result, "output", result))
+    assert result["draft"] == result["notes"] == REPORT
 
 
 async def test_a_later_turn_of_a_thread_can_fetch(tmp_path):
