@@ -1,6 +1,9 @@
 """OpenAI, Anthropic and LiteLLM models with real usage, prices and fallback."""
 
+from typing import TYPE_CHECKING, Any
+
 from stretto_protocols import Breaker, Capability, Price
+from stretto_providers.embeddings import EmbeddingModel
 from stretto_providers.fallback import AllProvidersFailedError, FallbackAttempt, FallbackChain, FallbackResult
 from stretto_providers.health import HealthReport, HealthStatus, check_health
 from stretto_providers.litellm_provider import LiteLLMProvider
@@ -20,19 +23,40 @@ from stretto_providers.selection import (
 )
 from stretto_providers.wrappers import ProviderProtocol, TracedProvider
 
+if TYPE_CHECKING:
+    from stretto_providers.gateway import (
+        ApiKey,
+        Gateway,
+        GatewayCall,
+        GatewayError,
+        GatewayHook,
+        GatewayLimits,
+        KeyStore,
+        Upstream,
+        serve,
+    )
+
 __all__ = [
     "AllProvidersFailedError",
     "AnthropicProvider",
+    "ApiKey",
     "Breaker",
     "Capability",
     "CapabilityNegotiator",
     "CostOptimizer",
     "DefaultModel",
+    "EmbeddingModel",
     "FallbackAttempt",
     "FallbackChain",
     "FallbackResult",
+    "Gateway",
+    "GatewayCall",
+    "GatewayError",
+    "GatewayHook",
+    "GatewayLimits",
     "HealthReport",
     "HealthStatus",
+    "KeyStore",
     "LiteLLMProvider",
     "MockProvider",
     "ModelOptions",
@@ -49,8 +73,19 @@ __all__ = [
     "RemoteModel",
     "RoutingStrategy",
     "TracedProvider",
+    "Upstream",
     "check_health",
     "default_model",
     "discover",
     "model",
+    "serve",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The gateway's names need its extra, so they are imported on first use."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from stretto_providers import gateway
+
+    return getattr(gateway, name)

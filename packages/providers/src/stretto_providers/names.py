@@ -24,9 +24,7 @@ def model(name: str, **options: Unpack[ModelOptions]) -> RemoteModel:
     """
     if not isinstance(name, str):
         raise ConfigError(f"A model's name is text, such as 'openai:gpt-5.4-mini', not {name!r}.")
-    prefix, colon, rest = name.strip().partition(":")
-    if not colon or prefix not in PREFIXES:
-        prefix, rest = _guess_prefix(name.strip(), bool(options.get("base_url"))), name.strip()
+    prefix, rest = split_name(name.strip(), bool(options.get("base_url")))
     match prefix:
         case "anthropic":
             return AnthropicProvider(rest, **options)
@@ -37,6 +35,12 @@ def model(name: str, **options: Unpack[ModelOptions]) -> RemoteModel:
         case "openai-responses":
             return OpenAIProvider(rest, api="responses", **options)
     return OpenAIProvider(rest, vendor={"gemini": GEMINI, "ollama": OLLAMA}.get(prefix, OPENAI), **options)
+
+
+def split_name(name: str, has_address: bool) -> tuple[str, str]:
+    """The provider's prefix, given or guessed, and the model's own name."""
+    prefix, colon, rest = name.partition(":")
+    return (prefix, rest) if colon and prefix in PREFIXES else (_guess_prefix(name, has_address), name)
 
 
 def _guess_prefix(name: str, has_address: bool) -> str:

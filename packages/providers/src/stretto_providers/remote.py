@@ -112,7 +112,8 @@ class RemoteModel(Model):
         self.model, self.model_id = model, f"{vendor.name}:{model}"
         self.price = as_price(facts.get("price"))
         self._context_window = facts.get("context_window")
-        self.max_output_tokens = facts.get("max_output_tokens") or next(
+        self._declared_output_limit = facts.get("max_output_tokens")
+        self.max_output_tokens = self._declared_output_limit or next(
             (limit for pattern, limit in _OUTPUT_LIMITS if re.search(pattern, model)), None
         )
         # This model bills an image as many times the usual number of tokens.

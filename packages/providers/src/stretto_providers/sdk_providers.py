@@ -11,7 +11,7 @@ import importlib
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack
@@ -35,6 +35,8 @@ from stretto_providers.wire.sse import EventDecoder
 
 if TYPE_CHECKING:
     import httpx2
+
+    from stretto_providers.transport import Transport
 
 _RESPONSES_ONLY = re.compile(
     r"(gpt-(?!oss)|o\d).*(-pro|codex|deep-research|cyber|daybreak|rosalind|-law|healthcare)|codex|computer-use"
@@ -63,6 +65,7 @@ class _Connection(NamedTuple):
     client: Any
     options: Json
     response_type: type[httpx2.Response]
+    transport: Transport
 
 
 class SdkModel(RemoteModel):
@@ -76,12 +79,17 @@ class SdkModel(RemoteModel):
     def _connect(self) -> _Connection:
         raise NotImplementedError
 
+    def _speaks(self, dialect: Dialect, request: ModelRequest) -> bool:
+        """Whether the server is known to take this request in that dialect."""
+        return dialect is self._dialect
+
     def _open(self, sdk: ModuleType, client_type: Any, key: str | None, **arguments: Any) -> _Connection:
         import httpx2
 
         from stretto_providers.transport import PooledClient
 
         endpoint = self.endpoint
+        http = PooledClient(endpoint.url, self.max_reply_bytes)
         client = client_type(
             api_key=key,
             base_url=endpoint.url,
@@ -89,13 +97,13 @@ class SdkModel(RemoteModel):
             timeout=self.timeout,
             default_headers=endpoint.headers,
             default_query=endpoint.query,
-            http_client=PooledClient(endpoint.url, self.max_reply_bytes),
+            http_client=http,
             **arguments,
         )
         # The SDKs want a key even for a server that needs none; the placeholder is never sent.
         keyless = key and not endpoint.key and "authorization" not in map(str.lower, endpoint.headers)
         return _Connection(
-            client, {"headers": {"Authorization": sdk.omit} if keyless else {}}, httpx2.Response
+            client, {"headers": {"Authorization": sdk.omit} if keyless else {}}, httpx2.Response, http.pool
         )
 
     def _missing_key(self) -> ConfigError:
@@ -108,7 +116,6 @@ class SdkModel(RemoteModel):
         await self._connection.load()
 
     async def _exchange(self, request: ModelRequest, emit: Emit | None, alive: Callable[[], None]) -> Json:
-        client, options, response_type = self._connection.get()
         dialect = self._dialect
         if (
             emit is None
@@ -120,16 +127,21 @@ class SdkModel(RemoteModel):
             content = dialect.encode_request(request, self._target, emit is not None)
         except TypeError as error:
             raise ConfigError(f"The request to {self.model_id} cannot be written as JSON: {error}.") from None
-        url = self.endpoint.url + dialect.path  # the SDK joins a relative path slowly
-        response = await client.post(
-            url, content=content, cast_to=response_type, options=options, stream=emit is not None
-        )
+        response = await self._post(dialect.path, content, emit is not None)
         if emit is None:
             return _object(response.content)
         try:
             return await self._read_stream(response, emit, alive)
         finally:
             await response.aclose()
+
+    async def _post(self, path: str, content: bytes, stream: bool, headers: Mapping[str, str] = {}) -> Any:
+        """The successful response, with its body read unless it is a `stream`."""
+        client, options, response_type, _ = self._connection.get()
+        if headers:
+            options = {**options, "headers": {**options["headers"], **headers}}
+        url = self.endpoint.url + path  # the SDK joins a relative path slowly
+        return await client.post(url, content=content, cast_to=response_type, options=options, stream=stream)
 
     async def _read_stream(self, response: httpx2.Response, emit: Emit, alive: Callable[[], None]) -> Json:
         if response.headers.get("content-type", "").startswith("application/json"):
@@ -163,7 +175,7 @@ class SdkModel(RemoteModel):
     def _decode(self, body: Json, request: ModelRequest) -> ModelReply:
         reply = self._dialect.decode_reply(body, self._target)
         # llama.cpp's Responses API calls an answer completed even when the limit cut it.
-        unsure = self._dialect is responses.RESPONSES and not self._target.is_openai_model
+        unsure = self._dialect.path == responses.RESPONSES.path and not self._target.is_openai_model
         if unsure and reply.usage.output_tokens == request.settings.max_tokens:
             reply.finish_reason = "length"
         return reply
@@ -181,7 +193,7 @@ class SdkModel(RemoteModel):
         return super()._translate(error)
 
     async def list_models(self, facts: ModelOptions) -> list[Self]:
-        client, options, response_type = await self._connection.load()
+        client, options, response_type, _ = await self._connection.load()
         try:
             async with asyncio.timeout(self.timeout):
                 response = await client.get(self._models_path, cast_to=response_type, options=options)
@@ -223,6 +235,13 @@ class OpenAIProvider(SdkModel):
         self._dialect = responses.RESPONSES if self.api == "responses" else chat.CHAT
         if self._chosen_api == "responses":
             self.model_id = f"openai-responses:{model}"
+
+    def _speaks(self, dialect: Dialect, request: ModelRequest) -> bool:
+        if dialect is self._dialect or dialect is anthropic.ANTHROPIC:
+            return dialect is self._dialect
+        if self._chosen_api or not (self.endpoint.vendor is OPENAI and self.endpoint.is_default):
+            return False
+        return dialect is responses.RESPONSES or not (request.tools or _RESPONSES_ONLY.match(self.model))
 
     def _connect(self) -> _Connection:
         if self.endpoint.lacks_key:

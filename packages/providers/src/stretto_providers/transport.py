@@ -84,21 +84,38 @@ class _Body(httpx2.AsyncByteStream):
         self._response.release()
 
 
-class _Transport(httpx2.AsyncBaseTransport):
+class PlainResponse:
+    """As much of an httpx response as reading a reply needs."""
+
+    content = b""
+
+    def __init__(self, response: aiohttp.ClientResponse, max_bytes: int) -> None:
+        self.status, self.headers, self.raw_headers = response.status, response.headers, response.raw_headers
+        self.stream = _Body(response, max_bytes)
+
+    async def aread(self) -> bytes:
+        self.content = b"".join([chunk async for chunk in self.stream])
+        return self.content
+
+    async def aclose(self) -> None:
+        await self.stream.aclose()
+
+
+class Transport(httpx2.AsyncBaseTransport):
     def __init__(self, url: str, max_bytes: int) -> None:
         parts, proxies = urlsplit(url), getproxies()
         self._proxy = None if proxy_bypass(parts.netloc) else proxies.get(parts.scheme) or proxies.get("all")
         self._tls = _tls_context() if parts.scheme == "https" else True
         self._max_bytes = max_bytes
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def open(self, method: str, url: Any, headers: Any, content: bytes) -> PlainResponse:
         session = await _session()
         try:
             response = await session.request(
-                request.method,
-                str(request.url),
-                headers=request.headers.multi_items(),
-                data=request.content or None,
+                method,
+                url,
+                headers=headers,
+                data=content or None,
                 allow_redirects=False,
                 proxy=self._proxy,
                 ssl=self._tls,
@@ -107,16 +124,21 @@ class _Transport(httpx2.AsyncBaseTransport):
             raise httpx2.ConnectError(getattr(error, "strerror", None) or "no answer") from error
         except (aiohttp.ClientError, OSError) as error:
             raise httpx2.ReadError("the connection broke before the reply") from error
+        return PlainResponse(response, self._max_bytes)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        reply = await self.open(
+            request.method, str(request.url), request.headers.multi_items(), request.content
+        )
         # aiohttp has decompressed the body already.
-        headers = [pair for pair in response.raw_headers if pair[0].lower() != b"content-encoding"]
-        body = _Body(response, self._max_bytes)
-        return httpx2.Response(response.status, headers=headers, stream=body, request=request)
+        headers = [pair for pair in reply.raw_headers if pair[0].lower() != b"content-encoding"]
+        return httpx2.Response(reply.status, headers=headers, stream=reply.stream, request=request)
 
 
 class PooledClient(httpx2.AsyncClient):
     def __init__(self, url: str, max_bytes: int) -> None:
-        self._pool = _Transport(url, max_bytes)
-        super().__init__(transport=self._pool)
+        self.pool = Transport(url, max_bytes)
+        super().__init__(transport=self.pool)
 
     def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
         # The SDK's request is complete; merging this client's empty defaults into it would only cost time.
@@ -129,7 +151,7 @@ class PooledClient(httpx2.AsyncClient):
         if options.get("auth"):  # the SDK fetches and refreshes a token
             return await super().send(request, stream=stream, **options)
         # With a plain key, httpx's layers for cookies, redirects and logins would only cost time.
-        response = await self._pool.handle_async_request(request)
+        response = await self.pool.handle_async_request(request)
         if not stream:
             await response.aread()
         return response

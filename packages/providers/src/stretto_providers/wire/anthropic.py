@@ -46,7 +46,7 @@ CLAUDE_MAX_TOKENS, OTHER_MAX_TOKENS = 16_384, 4_096
 
 # Up to Claude 4.5, thinking takes a number of tokens instead of an effort.
 _THINKS_ON_A_BUDGET = re.compile(r"claude-(3|\w+-4(-[015])?(-\d{8}|@|$))")
-_THINKING_BUDGETS = {"minimal": 1_024, "low": 2_048, "medium": 4_096, "high": 8_192}
+THINKING_BUDGETS = {"minimal": 1_024, "low": 2_048, "medium": 4_096, "high": 8_192}
 _THINKING_BLOCKS = ("thinking", "redacted_thinking")
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 _CACHE = {"type": "ephemeral"}
@@ -119,7 +119,7 @@ def _add_thinking(fields: Json, effort: str) -> None:
         fields["thinking"] = {"type": "adaptive", "display": "summarized"}
         fields.setdefault("output_config", {})["effort"] = "low" if effort == "minimal" else effort
     else:
-        budget = min(_THINKING_BUDGETS.get(effort, 32_768), fields["max_tokens"] * 3 // 4)
+        budget = min(THINKING_BUDGETS.get(effort, 32_768), fields["max_tokens"] * 3 // 4)
         forced = (fields.get("tool_choice") or {}).get("type") in ("any", "tool")
         # The API refuses a smaller budget, and any budget together with a forced tool.
         if budget >= 1_024 and not forced:
@@ -172,6 +172,16 @@ def decode_reply(body: Json, target: Target) -> ModelReply:
     reason = _FINISH_REASONS.get(body.get("stop_reason"), "tool_calls" if taken else "stop")
     usage = decode_usage(body.get("usage") or {})
     return ModelReply(Message.of(Role.ASSISTANT, parts), usage, reason, response_id=body.get("id") or "")
+
+
+def encode_usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens,
+        "cache_read_input_tokens": usage.cache_read_tokens,
+        "cache_creation_input_tokens": usage.cache_write_tokens,
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": {"thinking_tokens": usage.reasoning_tokens},
+    }
 
 
 def decode_usage(usage: Json) -> Usage:

@@ -92,6 +92,11 @@ def _encode_assistant(message: Message, target: Target) -> Json:
     return encoded
 
 
+def limit_field(target: Target) -> str:
+    # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
+    return "max_completion_tokens" if target.is_openai_model else "max_tokens"
+
+
 def encode_fields(request: ModelRequest, target: Target, stream: bool) -> tuple[Json, Sequence[Message]]:
     """All of a request's body but its messages, and the messages to send."""
     settings = request.settings
@@ -104,8 +109,7 @@ def encode_fields(request: ModelRequest, target: Target, stream: bool) -> tuple[
         "reasoning_effort": settings.reasoning_effort,
     }
     if settings.max_tokens:
-        # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
-        fields["max_completion_tokens" if target.is_openai_model else "max_tokens"] = settings.max_tokens
+        fields[limit_field(target)] = settings.max_tokens
     if request.tools:
         choice = settings.tool_choice
         named = {"type": "function", "function": {"name": choice}}
@@ -151,7 +155,7 @@ def decode_reply(body: Json, target: Target) -> ModelReply:
         parts.append(Text(text))
     taken: set[str] = set()
     for call in raw_calls:
-        function = call["function"]
+        function = call.get("function") or call["custom"]
         parts.append(decode_call(function.get("name"), function.get("arguments"), call.get("id"), taken))
 
     reason = _FINISH_REASONS.get(choice.get("finish_reason"), "tool_calls" if raw_calls else "stop")

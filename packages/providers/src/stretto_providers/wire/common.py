@@ -159,6 +159,17 @@ def decode_call(name: str | None, arguments: Any, call_id: str | None, taken: se
     return ToolCall(name or "", arguments, call_id)
 
 
+def encode_openai_usage(usage: Usage, input_name: str, output_name: str) -> Json:
+    cache = {"cached_tokens": usage.cache_read_tokens, "cache_write_tokens": usage.cache_write_tokens}
+    return {
+        f"{input_name}_tokens": usage.input_tokens,
+        f"{output_name}_tokens": usage.output_tokens,
+        "total_tokens": usage.total_tokens,
+        f"{input_name}_tokens_details": cache,
+        f"{output_name}_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+    }
+
+
 def decode_openai_usage(usage: Json | None, input_name: str, output_name: str) -> Usage:
     """Both OpenAI APIs count alike, under different names. A reply with no counts is marked `estimated`."""
     if not usage or not usage.get(f"{input_name}_tokens"):

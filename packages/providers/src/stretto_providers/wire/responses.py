@@ -36,7 +36,7 @@ from stretto_providers.wire.common import (
 from stretto_providers.wire.errors import cut_stream, decode_error
 from stretto_providers.wire.schemas import openai_format
 
-_WITHOUT_REASONING = re.compile(r"(ft:)?(gpt-[34]|chatgpt)|.*-chat")
+WITHOUT_REASONING = re.compile(r"(ft:)?(gpt-[34]|chatgpt)|.*-chat")
 
 
 def encode_message(message: Message, target: Target) -> list[Json]:
@@ -77,7 +77,7 @@ def encode_request(request: ModelRequest, target: Target, stream: bool) -> bytes
         "top_p": settings.top_p,
         "max_output_tokens": settings.max_tokens,
     }
-    if not _WITHOUT_REASONING.match(target.model):
+    if not WITHOUT_REASONING.match(target.model):
         fields["include"] = ["reasoning.encrypted_content"]
     if effort := settings.reasoning_effort:
         fields["reasoning"] = (

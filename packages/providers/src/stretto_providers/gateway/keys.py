@@ -1,0 +1,232 @@
+"""The keys that callers present, stored as hashes, and what each has used."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import math
+import os
+import re
+import secrets
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+
+from stretto_protocols import ConfigError, Usage, did_you_mean, register_secret
+from stretto_providers.gateway.database import connect, default_path
+from stretto_providers.gateway.payloads import parse, render
+
+logger = logging.getLogger("stretto")
+
+_APPLICATION_ID = 0x5374724B
+_SCHEMA = (
+    "CREATE TABLE keys (hash BLOB PRIMARY KEY, id TEXT UNIQUE, name TEXT UNIQUE, data BLOB) WITHOUT ROWID",
+    "CREATE TABLE usage (key_id TEXT, day TEXT, model TEXT, calls INT, input_tokens INT, output_tokens INT, "
+    "cost REAL, unpriced INT, PRIMARY KEY (key_id, day, model)) WITHOUT ROWID",
+    "CREATE TABLE secrets (name TEXT PRIMARY KEY, value BLOB)",
+)
+_ADD_USAGE = (
+    "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+    "calls = calls + excluded.calls, input_tokens = input_tokens + excluded.input_tokens, "
+    "output_tokens = output_tokens + excluded.output_tokens, "
+    "cost = cost + excluded.cost, unpriced = unpriced + excluded.unpriced"
+)
+_FLUSH_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class ApiKey:
+    """Who is calling, and what they may do. It never holds the secret."""
+
+    id: str
+    name: str
+    #: Names or glob patterns, such as `openai:*`.
+    models: tuple[str, ...] = ("*",)
+    #: The most that its calls may take in one UTC day.
+    daily_usd: float | None = None
+    daily_tokens: int | None = None
+    requests_per_minute: int | None = None
+    #: Whether it may use the routes that manage the server.
+    admin: bool = False
+    created: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w.@-]{0,99}", self.name):
+            raise ConfigError(f"A key's name is 1 to 100 letters, digits and . _ @ -, not {self.name!r:.60}.")
+        if not self.models or not all(isinstance(pattern, str) and pattern for pattern in self.models):
+            raise ConfigError("A key's models are one or more names or patterns, such as 'openai:*'.")
+        for label, kind, least in (
+            ("daily_usd", int | float, 0),
+            ("daily_tokens", int, 0),
+            ("requests_per_minute", int, 1),
+        ):
+            value = getattr(self, label)
+            if value is not None and not (isinstance(value, kind) and least <= value < math.inf):
+                raise ConfigError(
+                    f"{label} must be a {'whole ' * (kind is int)}number, {least} or more, not {value!r}."
+                )
+
+    @property
+    def has_budget(self) -> bool:
+        return self.daily_usd is not None or self.daily_tokens is not None
+
+    def allows(self, model: str) -> bool:
+        return any(model == pattern or fnmatchcase(model, pattern) for pattern in self.models)
+
+
+class KeyStore:
+    """Keys in the SQLite file `path` (`keys.db` in `STRETTO_HOME`). Other processes see a change at once.
+
+    `owner_key` is an admin key, named `owner`, that is accepted without being stored.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, *, owner_key: str | None = None) -> None:
+        self.path = Path(path).absolute() if path else default_path("keys.db")
+        self._db, self._lock = connect(self.path, _APPLICATION_ID, _SCHEMA), threading.Lock()
+        # Look-ups have a connection of their own, so they never wait for a write.
+        self._reader = connect(self.path, _APPLICATION_ID, _SCHEMA)
+        self._owner = _hash(owner_key) if owner_key else None
+        register_secret(owner_key)
+        self._unsaved: dict[tuple[str, str, str], list[float]] = {}
+        self._unsaved_lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    def create(
+        self,
+        name: str,
+        *,
+        models: Iterable[str] = ("*",),
+        daily_usd: float | None = None,
+        daily_tokens: int | None = None,
+        requests_per_minute: int | None = None,
+        admin: bool = False,
+    ) -> str:
+        """Make a key, and return its secret. This is the only time that the secret is known."""
+        patterns = (models,) if isinstance(models, str) else tuple(models)
+        key = ApiKey(
+            f"key_{secrets.token_hex(8)}",
+            name,
+            patterns,
+            daily_usd,
+            daily_tokens,
+            requests_per_minute,
+            admin,
+            time.time(),
+        )
+        if name == _OWNER.name:
+            raise ConfigError(f"The name '{name}' is kept for the server's own key. Choose another.")
+        # The secret is 256 random bits, so a fast hash is as safe as a slow one.
+        secret = f"stretto-{secrets.token_urlsafe(32)}"
+        try:
+            with self._lock:
+                self._db.execute(
+                    "INSERT INTO keys VALUES (?, ?, ?, ?)", (_hash(secret), key.id, name, render(asdict(key)))
+                )
+        except sqlite3.IntegrityError:
+            raise ConfigError(
+                f"There is a key named '{name}' already. Revoke it, or choose another name."
+            ) from None
+        return secret
+
+    def find(self, secret: str) -> ApiKey | None:
+        """The key with this secret."""
+        hashed = _hash(secret)
+        if hashed == self._owner:
+            return _OWNER
+        rows = self._reader.execute("SELECT data FROM keys WHERE hash = ?", (hashed,)).fetchall()
+        return _decode(rows[0][0]) if rows else None
+
+    def get(self, name: str) -> ApiKey:
+        keys = {key.name: key for key in self.list_keys()}
+        if name not in keys:
+            raise ConfigError(f"There is no key named '{name}'. {did_you_mean(name, list(keys))}")
+        return keys[name]
+
+    def list_keys(self) -> list[ApiKey]:
+        stored = [
+            _decode(data)
+            for (data,) in self._reader.execute("SELECT data FROM keys ORDER BY name").fetchall()
+        ]
+        return [_OWNER, *stored] if self._owner else stored
+
+    def revoke(self, name: str) -> None:
+        """Refuse the key from now on. Calls that it has begun still finish."""
+        key = self.get(name)
+        if key is _OWNER:
+            raise ConfigError("The owner's key is not stored. Start the server with another one.")
+        with self._lock:
+            self._db.execute("DELETE FROM keys WHERE id = ?", (key.id,))
+
+    def usage(self, key: ApiKey, since: str = "") -> dict[str, Usage]:
+        """What the key has used of each model, ever or from the UTC day `since` (YYYY-MM-DD)."""
+        self.flush()
+        query = (
+            "SELECT model, sum(input_tokens), sum(output_tokens), total(cost), sum(unpriced), sum(calls) "
+            "FROM usage WHERE key_id = ? AND day >= ? GROUP BY model"
+        )
+        return {
+            model: Usage(inputs, outputs, cost=None if unpriced else cost, calls=calls)
+            for model, inputs, outputs, cost, unpriced, calls in self._reader.execute(
+                query, (key.id, since)
+            ).fetchall()
+        }
+
+    def add_usage(
+        self, key: ApiKey, model: str, input_tokens: int, output_tokens: int, cost: float | None
+    ) -> None:
+        """Count a call. It reaches the file within a second."""
+        group = (key.id, time.strftime("%Y-%m-%d", time.gmtime()), model)
+        with self._unsaved_lock:
+            sums = self._unsaved.setdefault(group, [0, 0, 0, 0.0, 0])
+            for position, amount in enumerate((1, input_tokens, output_tokens, cost or 0.0, cost is None)):
+                sums[position] += amount
+            if self._timer is None:
+                self._timer = threading.Timer(_FLUSH_SECONDS, self.flush)
+                self._timer.start()
+
+    def flush(self) -> None:
+        with self._lock:
+            with self._unsaved_lock:
+                unsaved, timer, self._unsaved, self._timer = self._unsaved, self._timer, {}, None
+            if timer is None:
+                return
+            timer.cancel()
+            try:
+                with self._db:
+                    self._db.execute("BEGIN IMMEDIATE")
+                    self._db.executemany(_ADD_USAGE, [(*group, *sums) for group, sums in unsaved.items()])
+            except sqlite3.Error as error:
+                logger.warning("The keys' latest usage could not be saved in %s: %s", self.path, error)
+
+    def signing_secret(self) -> bytes:
+        """Random bytes that stay the same for this file, to sign what callers are given to send back."""
+        with self._lock:
+            self._db.execute(
+                "INSERT OR IGNORE INTO secrets VALUES ('signing', ?)", (secrets.token_bytes(32),)
+            )
+            return bytes(
+                self._db.execute("SELECT value FROM secrets WHERE name = 'signing'").fetchall()[0][0]
+            )
+
+    def close(self) -> None:
+        self.flush()
+        self._reader.close()
+        self._db.close()
+
+
+_OWNER = ApiKey("owner", "owner", admin=True)
+
+
+def _hash(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode("utf-8", "replace")).digest()
+
+
+@lru_cache(maxsize=4096)
+def _decode(data: bytes) -> ApiKey:
+    fields = parse(data)
+    return ApiKey(**{**fields, "models": tuple(fields["models"])})
