@@ -123,4 +123,4 @@ def test_a_terminal_shows_the_tree_and_obeys_no_model(spawn, server):
 def test_starting_up_imports_nothing_heavy():
     code = "import sys, stretto_studio.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"pydantic", "rich", "asyncio", "stretto_blueprint", "openai"} & set(loaded.split())
+    assert not {"pydantic", "rich", "asyncio", "stretto_patterns", "openai"} & set(loaded.split())

@@ -55,9 +55,16 @@ class GuardrailError(Halt):
 
 
 class JournalError(Halt):
-    """The journal cannot be read or written."""
+    """The journal cannot be read or written.
+
+    `problem` is the message without its `advice`, which names Python calls. A command gives its own.
+    """
 
     code = "journal"
+
+    def __init__(self, problem: str = "", *, advice: str = "") -> None:
+        super().__init__(f"{problem} {advice}" if advice else problem)
+        self.problem = problem
 
 
 class UnknownRunError(JournalError, LookupError):

@@ -253,7 +253,7 @@ def _resume(
             _execute(session, launch, journal, run_id, start, changes.as_started, quiet)
         except RunMismatchError as error:
             raise RunMismatchError(
-                f"{str(error).partition(' Restore it')[0]}\nAdd --as-started to use the blueprint as it was, "
+                f"{error.problem}\nAdd --as-started to use the blueprint as it was, "
                 "or --allow-changes to keep the change; or fork the run."
             ) from None
 

@@ -79,6 +79,4 @@ def session(wants_json: bool, home: Path | None) -> Iterator[Session]:
         try:
             yield current
         except UnknownRunError as error:
-            raise UnknownRunError(
-                str(error).partition(" Its runs()")[0] + f" See: {current.command('list')}"
-            ) from None
+            raise UnknownRunError(error.problem, advice=f"See: {current.command('list')}") from None

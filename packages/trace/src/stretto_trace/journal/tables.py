@@ -46,7 +46,9 @@ def read_messages(connection: Connection, thread_key: int, length: int) -> list[
 
 
 def unknown_run(path: Path, run_id: str) -> UnknownRunError:
-    return UnknownRunError(f"The journal {path} has no run {run_id!r}. Its runs() lists those that it has.")
+    return UnknownRunError(
+        f"The journal {path} has no run {run_id!r}.", advice="Its runs() lists those that it has."
+    )
 
 
 def busy_run(run_id: str) -> RunBusyError:
