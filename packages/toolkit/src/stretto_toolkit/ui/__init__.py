@@ -1,0 +1,1 @@
+"""Typed components that agents show to people."""

@@ -1,0 +1,164 @@
+"""Shows, changes and removes components."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from stretto_protocols import (
+    ConfigError,
+    TraceBus,
+    TraceEvent,
+    ask,
+    current_scope,
+    describe,
+    emit_chunk,
+    emit_event,
+    scrub,
+    step,
+)
+from stretto_toolkit.recorded import run_state
+from stretto_toolkit.tools import SchemaTool, require_positive
+from stretto_toolkit.ui.components import Answerable, UIComponent
+from stretto_toolkit.ui.deltas import Operation, Patch, changed
+from stretto_toolkit.ui.registry import ComponentRegistry, UIError
+
+_STEP = "ui"
+
+
+@dataclass(slots=True)
+class _Shown:
+    component: dict[str, Any]
+    size: int
+
+
+class UIEmitter:
+    """Emits `ui_init`, `ui_delta` and `ui_remove` on `bus` and, inside a run, on its buses and its stream.
+
+    Each run has components of its own. `components` names the types that agents are offered.
+    """
+
+    def __init__(
+        self,
+        bus: TraceBus | None = None,
+        registry: ComponentRegistry | None = None,
+        *,
+        components: Iterable[str] | None = None,
+        max_components: int = 1_000,
+        max_component_chars: int = 5_000_000,
+    ) -> None:
+        require_positive(max_components=max_components, max_component_chars=max_component_chars)
+        self.bus, self.registry = bus, registry or ComponentRegistry()
+        self.components = None if components is None else list(components)
+        self.max_components, self.max_component_chars = max_components, max_component_chars
+        try:
+            for name in self.components or ():
+                self.registry.get(name)
+        except UIError as error:
+            raise ConfigError(str(error)) from None
+        self._outside: dict[str, _Shown] = {}
+
+    async def init(self, component: UIComponent) -> str:
+        """Show a component, in place of any with the same id. Returns its id."""
+        data = component.model_dump(mode="json")
+        # A random id must not be part of the step's address; a resume gets the recorded one.
+        given_id = data.pop("component_id")
+        key = data | ({"component_id": given_id} if "component_id" in component.model_fields_set else {})
+
+        async def show(_: object) -> dict[str, Any]:
+            return self._apply({"event": "ui_init", "component_id": given_id, **data})
+
+        return str((await step(_STEP, show, key))["component_id"])
+
+    async def delta(self, component_id: str, op: Operation, path: str, value: Any = None) -> None:
+        """Change a component. It must still be valid afterwards."""
+        change = {"component_id": component_id, "op": op, "path": path, "value": json.loads(describe(value))}
+        await step(_STEP, self._change, {"event": "ui_delta", **change})
+
+    async def remove(self, component_id: str) -> None:
+        await step(_STEP, self._change, {"event": "ui_remove", "component_id": component_id})
+
+    async def ask(self, component: UIComponent) -> Any:
+        """Show a form, an input or a dialog, and pause the run until a person gives an answer that fits."""
+        if not isinstance(component, Answerable):
+            raise UIError(
+                f"A {component.component_type} takes no answer. Use a form, input or takeover_dialog."
+            )
+        component_id = await self.init(component)
+        shown = component.model_dump(mode="json") | {"component_id": component_id}
+        data = {"component": shown, "schema": component.answer_schema()}
+        answer = await ask(component.prompt(), data, read=component.read_answer)
+        await self.remove(component_id)
+        return answer
+
+    def get(self, component_id: str) -> UIComponent:
+        """A component as it is now."""
+        return self.registry.parse(self._find(self._shown(), component_id).component)
+
+    def get_all_tools(self) -> list[SchemaTool]:
+        """The tools through which an agent shows components and asks with them."""
+        from stretto_toolkit.ui.agent_tools import tools_of
+
+        return tools_of(self)
+
+    def _shown(self) -> dict[str, _Shown]:
+        scope = current_scope()
+        return run_state(scope.run, _STEP, self._rebuild) if scope else self._outside
+
+    def _rebuild(self, changes: list[Any]) -> dict[str, _Shown]:
+        shown: dict[str, _Shown] = {}
+        for change in changes:
+            with suppress(UIError):  # a fork's record may hold changes that no longer apply
+                self._update(shown, change)
+        return shown
+
+    async def _change(self, change: dict[str, Any]) -> dict[str, Any]:
+        return self._apply(change)
+
+    def _apply(self, given: dict[str, Any]) -> dict[str, Any]:
+        change: dict[str, Any] = json.loads(scrub(describe(given)))
+        component_type, patch = self._update(self._shown(), change)
+        payload = {**deepcopy(change), "component_type": component_type}
+        event, scope = payload.pop("event"), current_scope()
+        emit_event(event, payload)
+        emit_chunk(event, "", {**payload, "patch": patch} if patch else payload)
+        if self.bus is not None and not (scope and any(bus is self.bus for bus in scope.hooks.buses)):
+            self.bus.emit(TraceEvent(event, payload=payload, run_id=scope.run.id if scope else None))
+        return change
+
+    def _update(self, shown: dict[str, _Shown], change: dict[str, Any]) -> tuple[str, Patch]:
+        component_id, patch = change["component_id"], Patch()
+        if change["event"] == "ui_init":
+            if component_id not in shown and len(shown) >= self.max_components:
+                raise UIError(f"There are max_components={self.max_components} already. Remove some.")
+            component = {key: change[key] for key in ("component_type", "component_id", "data")}
+            new = _Shown(component, len(describe(component)))
+            self.registry.get(component["component_type"])
+        elif change["event"] == "ui_remove":
+            self._find(shown, component_id)
+            return shown.pop(component_id).component["component_type"], patch
+        else:
+            new, patch = self._with_delta(self._find(shown, component_id), change)
+        if new.size > self.max_component_chars:
+            raise UIError(f"'{component_id}' would be over max_component_chars={self.max_component_chars}.")
+        shown[component_id] = new
+        return new.component["component_type"], patch
+
+    def _with_delta(self, old: _Shown, change: dict[str, Any]) -> tuple[_Shown, Patch]:
+        op, path, value = change["op"], change["path"], change["value"]
+        component, patch = changed(old.component, op, path, value)
+        field = path.removeprefix("data.")
+        if op == "append" and field in self.registry.get(component["component_type"]).growing:
+            self.registry.parse({**component, "data": {**component["data"], field: [value]}})
+            return _Shown(component, old.size + len(describe(value)) + 1), patch
+        self.registry.parse(component)
+        return _Shown(component, len(describe(component))), patch
+
+    def _find(self, shown: dict[str, _Shown], component_id: str) -> _Shown:
+        if component_id not in shown:
+            raise UIError(f"No component '{component_id}' is shown in this run. Show it first.")
+        return shown[component_id]
