@@ -13,18 +13,16 @@ from stretto_patterns.definition import Definition, RunArguments
 from stretto_patterns.fetching import with_fetching
 from stretto_patterns.guarding import apply_guards
 from stretto_patterns.inputs import Input, as_messages
+from stretto_patterns.ledgers import read_ledger, with_context, write_ledger
 from stretto_patterns.tool_calls import MAX_RESULT_CHARS, Toolbox
 from stretto_patterns.tools import FunctionTool, member_tool
 from stretto_protocols import (
     DEFAULT_CONCURRENCY,
     NO_HOOKS,
     NO_SETTINGS,
-    CallStep,
     Capability,
-    Codec,
     ConfigError,
     Guard,
-    Ledger,
     LLMCallable,
     MaxTurnsError,
     Message,
@@ -49,11 +47,6 @@ if TYPE_CHECKING:
 
 # Looking up an enum member is slow on Python 3.11.
 _USER, _ASSISTANT = Role.USER, Role.ASSISTANT
-
-_MESSAGES = Codec(
-    lambda messages: [message.to_dict() for message in messages],
-    lambda data: [Message.from_dict(item) for item in data],
-)
 
 
 class Agent(Definition[Message]):
@@ -233,12 +226,15 @@ class Agent(Definition[Message]):
             self._system = Message.system(prompt)
         history = [self._system] if prompt else []
         ledger = scope.hooks.ledger
+        context: Sequence[Message] = ()
         if ledger is not None:
-            history += await _read_ledger(ledger)
-        if run.history:
+            earlier = self._thread_history(scope) if run.history else ()
+            opening, context = await read_ledger(ledger, [*earlier, *messages])
+            history += [*opening, *earlier]
+        elif run.history:
             history += self._thread_history(scope)
         first_new = len(history)
-        history += messages
+        history += with_context(messages, context) if context else messages
         if scope.hooks.compressor is not None or FETCH in scope.key:
             toolbox = with_fetching(toolbox, llm, scope, history)
         retries, parsed = self.output_retries, None
@@ -273,9 +269,9 @@ class Agent(Definition[Message]):
         if ledger is not None:
             compressor = None if typed else scope.hooks.compressor
             noted = text if compressor is None else shorten(compressor, text, self.name, scope.key, False)
-            ledger.add(noted, self.name)
+            await write_ledger(ledger, messages[-1], noted, self.name)
         if run.thread is not None and not scope.path:
-            run.state[self] = history[first_new:]
+            run.state[self] = [*messages, *history[first_new + len(context) + len(messages) :]]
         metadata, usage = message.metadata.copy(), scope.usage_so_far()
         answer = Message(_ASSISTANT, text, self.name, metadata, parts, parsed, usage, run.id)
         answer.__dict__["request"] = request  # for confidence protocols
@@ -324,10 +320,3 @@ class Agent(Definition[Message]):
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, {self._llm.model_id!r})"
-
-
-def _read_ledger(ledger: Ledger) -> Awaitable[list[Message]]:
-    async def read() -> list[Message]:
-        return list(ledger.to_messages())
-
-    return CallStep[list[Message]]("step", "context", "", read, (), _MESSAGES).execute()

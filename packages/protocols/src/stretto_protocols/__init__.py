@@ -53,6 +53,7 @@ from stretto_protocols.hooks import (
     Quote,
     Reservation,
     Runnable,
+    TaskLedger,
     Tool,
     TraceBus,
 )
@@ -92,6 +93,7 @@ from stretto_protocols.steps import (
     step,
     with_timeout,
 )
+from stretto_protocols.tape import keep_note
 from stretto_protocols.usage import Price, Usage, estimate_tokens
 
 __all__ = [
@@ -175,6 +177,7 @@ __all__ = [
     "StepTimeoutError",
     "StreamChunk",
     "StrettoError",
+    "TaskLedger",
     "Text",
     "ThreadBusyError",
     "Tool",
@@ -209,6 +212,7 @@ __all__ = [
     "install_hint",
     "intercept_all",
     "is_async",
+    "keep_note",
     "parallel",
     "register_secret",
     "require_complete",

@@ -47,6 +47,8 @@ def fork_entries(fork: Fork, entries: Sequence[Entry]) -> tuple[list[Entry], dic
             return False
         if entry.seq < start:
             return entry.seq not in rejected
+        if entry.kind == "step" and entry.name == "context":
+            return False  # the answers in a ledger may have changed
         if edit and entry.kind == "model" and entry.address.startswith(edit["scope"]):
             return False
         # Later functions rerun, since an agent inside may have changed; later failures are tried again.
@@ -57,6 +59,8 @@ def fork_entries(fork: Fork, entries: Sequence[Entry]) -> tuple[list[Entry], dic
         for effect in read_effects(entries).values()
     ]
     kept += [entry for entry in outcomes if is_kept(entry)]
+    redone = target.address if target else "none"
+    kept += [entry for entry in entries if entry.status == "note" and not entry.address.startswith(redone)]
     if target and fork.result is not KEEP:
         kept.append(replace(target, status="done", value=describe(_as_outcome(target, fork.result))))
     kept.sort(key=lambda entry: entry.seq)

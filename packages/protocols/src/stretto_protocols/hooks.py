@@ -42,6 +42,18 @@ class Ledger(Protocol):
     def add(self, content: str, source: str, /) -> object: ...
 
 
+class TaskLedger(Ledger, Protocol):
+    """A ledger that sees the task and can await. Agents call these two instead, outside any step."""
+
+    async def read_context(
+        self, conversation: Sequence[Message], /
+    ) -> tuple[Sequence[Message], Sequence[Message]]:
+        """Messages for before the conversation and before its last turn, read in a step named `context`."""
+
+    async def write_context(self, task: Message, answer: str, source: str, /) -> None:
+        """Called again on a retry or a resume, at the same address."""
+
+
 class Compressed(Protocol):
     @property
     def compressed(self) -> str: ...

@@ -13,7 +13,7 @@ from stretto_protocols.errors import RunBusyError
 from stretto_protocols.messages import Message
 from stretto_protocols.usage import Usage
 
-EntryStatus = Literal["done", "failed", "cancelled", "intent", "inherited", "reject", "void"]
+EntryStatus = Literal["done", "failed", "cancelled", "intent", "inherited", "reject", "void", "note"]
 #: `interrupted` is never stored: a journal lists a running run so when its executor has died.
 RunStatus = Literal["running", "interrupted", "waiting", "completed", "failed", "cancelled"]
 
@@ -29,6 +29,7 @@ class Entry:
     | inherited | a side effect of the run that this one was forked from | its result, if known |
     | reject | these answers were unusable, so a retry must not reuse them | their `seq`s |
     | void | these failures ended the run, so a resume tries them again | their `seq`s |
+    | note | state of a hook, for when the step around it is replayed | the hook's data |
 
     In a durable run `input` and `value` are JSON text, or `None`.
     """

@@ -38,6 +38,8 @@ class Run:
 
     thread: str | None = None
     user: str | None = None
+    #: The id of the run that this one is a fork of.
+    parent: str | None = None
     #: The thread's conversation before this run.
     history: Sequence[Message] = ()
     #: The record of earlier executions.

@@ -13,7 +13,7 @@ from stretto_protocols.failures import decode_failure, encode_failure, replay_of
 from stretto_protocols.history import History, note_effect
 from stretto_protocols.records import Entry, EntryStatus, Lease
 from stretto_protocols.replay import Replay, settle
-from stretto_protocols.scope import Run, Scope
+from stretto_protocols.scope import Run, Scope, current_scope
 from stretto_protocols.secrets import scrub
 from stretto_protocols.usage import Usage
 
@@ -30,6 +30,27 @@ def tape_of(run: Run) -> Tape:
         for step in run.log:
             tape.add_outcome(step)
     return run.tape
+
+
+def keep_note(name: str, data: Any) -> None:
+    """Journal JSON data with the next result, from any thread. A resume finds it in `Run.entries`."""
+    scope = current_scope()
+    if scope is None or not scope.run.durable or (tape := scope.run.tape) is None:
+        return
+    address, text = scope.address, scrub(dumps(data))
+
+    def add() -> None:
+        entry = tape.add("note", None, text)
+        entry.address, entry.name = address, name
+
+    try:
+        on_loop = asyncio.get_running_loop() is scope.run.loop
+    except RuntimeError:
+        on_loop = False
+    if on_loop:
+        add()
+    else:  # it still comes before the result of the thread's function
+        scope.run.loop.call_soon_threadsafe(add)
 
 
 class Tape:

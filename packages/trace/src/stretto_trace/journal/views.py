@@ -60,7 +60,7 @@ def read_steps(entries: Sequence[Entry]) -> list[StepRecord]:
     steps: dict[int, StepRecord] = {}
     intents: dict[str, int] = {}
     for entry in entries:
-        if entry.status in ("reject", "void"):
+        if entry.status in ("reject", "void", "note"):
             continue
         if entry.status == "intent":
             intents[entry.address] = entry.seq
