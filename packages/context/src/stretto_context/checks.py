@@ -1,0 +1,50 @@
+"""Checks of settings, and where data is kept."""
+
+from __future__ import annotations
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
+
+from stretto_protocols import ConfigError, did_you_mean
+
+E = TypeVar("E", bound=StrEnum)
+
+MAX_ID_LENGTH = 512
+
+
+def choice(kind: type[E], value: object, name: str) -> E:
+    if type(value) is kind:
+        return value
+    try:
+        return kind(str(value))
+    except ValueError:
+        raise ConfigError(f"{value!r:.60} is no {name}. {did_you_mean(str(value), list(kind))}") from None
+
+
+def require_positive(**values: float) -> None:
+    for name, value in values.items():
+        if not (isinstance(value, int | float) and value > 0):
+            raise ConfigError(f"{name} must be a number above 0, not {value!r:.60}.")
+
+
+def require_share(**values: float) -> None:
+    for name, value in values.items():
+        if not (isinstance(value, int | float) and 0 <= value <= 1):
+            raise ConfigError(f"{name} must be between 0 and 1, not {value!r:.60}.")
+
+
+def require_id(value: object, name: str) -> str:
+    if not (isinstance(value, str) and value.strip() and len(value) <= MAX_ID_LENGTH):
+        raise ConfigError(f"{name} must be text of 1 to {MAX_ID_LENGTH} characters, not {value!r:.60}.")
+    return value
+
+
+def require_text(value: object, name: str) -> None:
+    if not isinstance(value, str):
+        raise ConfigError(f"{name} must be text, not {type(value).__name__}.")
+
+
+def home() -> Path:
+    return Path(os.environ.get("STRETTO_HOME") or ".stretto").expanduser()

@@ -1,0 +1,1 @@
+"""The one ranking behind every store."""
