@@ -6,20 +6,21 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-import stretto_patterns
 from stretto_blueprint.errors import Location
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.guards import BUILT_IN_GUARDRAILS, build_guard
 from stretto_blueprint.imports import import_object
 from stretto_blueprint.models import ModelLike, Models
+from stretto_blueprint.outline import build_agent, surround
 from stretto_blueprint.policies import Policies
 from stretto_blueprint.roles import build_pattern
 from stretto_blueprint.runtime import RuntimeGraph, require_workflow
-from stretto_blueprint.schema import BlueprintSpec, GuardrailSpec, RecoverySpec, ToolSpec
-from stretto_blueprint.shapes import output_type
-from stretto_blueprint.simulation import SimulatedModel, stand_in_tool
+from stretto_blueprint.schema import BlueprintSpec, GuardrailSpec, ToolSpec
+from stretto_blueprint.shapes import split_contract
+from stretto_blueprint.simulation import SimulatedModel, StandInTool
 from stretto_blueprint.validation import Uses, check_spec, undefined
 from stretto_patterns import Agent, FunctionTool, Pattern
 from stretto_protocols import ConfigError, Guard, Price, Tool
@@ -45,6 +46,7 @@ def compile_blueprint(
     """
     findings = Findings(spec.source)
     uses = check_spec(spec, findings)
+    findings.unset_variables("warning" if simulate else "error")
     findings.raise_errors()
     names = [require_workflow(name, spec.workflows) for name in workflows or spec.workflows]
     for name in providers or ():
@@ -89,12 +91,17 @@ class _Compiler:
     #: The workflows that have `cost_cap` on them or on anything inside.
     _capped: set[str] = field(default_factory=set)
 
+    @cached_property
+    def _promised(self) -> dict[str, Any]:
+        shapes = {name: split_contract(contract.output)[0] for name, contract in self.spec.contracts.items()}
+        return {name: shape for name, shape in shapes.items() if shape}
+
     def workflow(self, name: str, backup: str = "") -> Pattern | None:
         if (name, backup) not in self.flows:
             spec = self.spec.workflows[name]
             flow = self._pattern(name, backup)
-            if flow and spec.recovery:
-                flow = self._recovering(name, flow, spec.recovery, backup)
+            if flow:
+                flow = surround(name, spec, flow, self._fallback(name, backup))
             guards = self._guards_named(spec.guardrails, ("workflows", name))
             if "cost_cap" in spec.guardrails or any(map(self._is_capped, self.uses[name])):
                 self._capped.add(name)
@@ -112,18 +119,12 @@ class _Compiler:
             spec, at = self.spec.agents[name], ("agents", name)
             llm = None if self.simulate else self.models.for_agent(name, backup or spec.provider)
             tools = [self._tool(tool, (*at, "tools", index)) for index, tool in enumerate(spec.tools)]
-            keywords = spec.settings.model_dump(exclude_none=True) if spec.settings else {}
-            if spec.max_turns:
-                keywords["max_turns"] = spec.max_turns
-            self.agents[name, backup] = Agent(
+            self.agents[name, backup] = build_agent(
                 name,
-                llm or SimulatedModel(name),  # without `simulate`, an error is reported and nothing runs
-                spec.prompt,
-                spec.description,
+                spec,
+                llm or SimulatedModel(name, self._promised),  # without `simulate`, an error stops the build
                 tools=[tool for tool in tools if tool],
-                output_type=None if spec.output is None else output_type(spec.output),
                 guardrails=self._guards_named(spec.guardrails, at),
-                **keywords,
             )
         return self.agents[name, backup]
 
@@ -134,15 +135,13 @@ class _Compiler:
         # Built first, so that a fault in one member does not hide those in the next.
         if None in [resolve(member, at) for member, at in self.uses[name].items()]:
             return None
-        return build_pattern(name, self.spec.workflows[name], resolve, self.findings)
+        return build_pattern(name, self.spec.workflows[name], resolve, self.findings, self._tool)
 
-    def _recovering(self, name: str, flow: Pattern, recovery: RecoverySpec, backup: str) -> Pattern:
-        has_other_model = recovery.fallback_provider and not backup and self.models.override is None
-        fallback = self._pattern(name, recovery.fallback_provider) if has_other_model else None
-        tries, seconds = recovery.max_retries + 1, recovery.timeout_seconds
-        return stretto_patterns.BoundedExecution(
-            flow, fallback, tries, seconds, None, degrade=False, name=name
-        )
+    def _fallback(self, name: str, backup: str) -> Pattern | None:
+        recovery = self.spec.workflows[name].recovery
+        if recovery and recovery.fallback_provider and not backup and self.models.override is None:
+            return self._pattern(name, recovery.fallback_provider)
+        return None
 
     def _is_capped(self, member: str) -> bool:
         agent = self.spec.agents.get(member)
@@ -154,7 +153,7 @@ class _Compiler:
             spec, given = self.spec.tools.get(name, ToolSpec()), self.given_tools.get(name)
             if self.simulate:
                 self.findings.add(at, f"The tool '{name}' is a stand-in that does nothing.", "info")
-                given = stand_in_tool(name)
+                given = StandInTool(name, spec)
             if given is None and not spec.python:
                 known = {*self.spec.tools, *self.given_tools} - {name}
                 message = undefined("tool", name, known, self.findings)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto_protocols import ConfigError, scrub
+from stretto_protocols import ConfigError, StrettoError, scrub
 
 Severity = Literal["error", "warning", "info"]
 #: The keys and list positions that lead to a value.
@@ -49,6 +49,12 @@ class BlueprintError(ConfigError):
 
 class UnknownWorkflowError(ConfigError, LookupError):
     code = "unknown_workflow"
+
+
+class ExpressionError(StrettoError):
+    """A condition or a template of a blueprint failed on the values of a run."""
+
+    code = "expression"
 
 
 def dotted(location: Location) -> str:

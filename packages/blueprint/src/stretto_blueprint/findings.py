@@ -48,6 +48,10 @@ class Findings:
     def unknown_key(self, at: Location, known: Collection[str]) -> None:
         self.add(at, f"Unknown key. {self.nearest(str(at[-1]), known)}".strip(), at_key=True)
 
+    def unset_variables(self, severity: Severity) -> None:
+        for at, name in self.source.references.unset:
+            self.add(at, _unset(name), severity)
+
     def raise_errors(self) -> None:
         if self.errors:
             raise BlueprintError(issue for issue in self.issues if issue.severity == "error")
@@ -107,7 +111,9 @@ class Findings:
     def _report(self, problem: Mapping[str, Any], at: Location, model: type[BaseModel] | None) -> None:
         kind, inner = problem["type"], problem["loc"]
         at = (*at, *inner) if model or self.source.written((*at, *inner)) else at
-        if kind == "extra_forbidden" and model:
+        if unset := next((name for place, name in self.source.references.unset if place == at), None):
+            self.add(at, _unset(unset))
+        elif kind == "extra_forbidden" and model:
             self.unknown_key(at, _model_at(model, inner[:-1]).model_fields)
         elif kind == "missing":
             self.add(at[:-1], f"The key '{at[-1]}' is missing.")
@@ -120,10 +126,14 @@ class Findings:
             self.add(at, problem["msg"].removeprefix("Value error, ").replace("Input", "This", 1) + ".")
 
 
+def _unset(name: str) -> str:
+    return f"The variable {name} is not set. Set it, or give a default: ${{{name}:-value}}"
+
+
 def _model_at(annotation: Any, location: Location) -> type[BaseModel]:
     for key in location:
-        is_map = get_origin(annotation) is dict
-        annotation = get_args(annotation)[1] if is_map else annotation.model_fields[key].annotation
+        is_many = get_origin(annotation) in (dict, list)
+        annotation = get_args(annotation)[-1] if is_many else annotation.model_fields[key].annotation
         if type(None) in get_args(annotation):
             annotation = get_args(annotation)[0]
     model: type[BaseModel] = annotation

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from stretto_blueprint.environment import substitute
 from stretto_blueprint.errors import BlueprintError, ValidationIssue
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.schema import (
@@ -17,7 +19,7 @@ from stretto_blueprint.schema import (
     ToolSpec,
     WorkflowSpec,
 )
-from stretto_blueprint.source import LoadLimits, Source, parse
+from stretto_blueprint.source import LoadLimits, References, Source, parse
 from stretto_blueprint.validation import check_spec
 from stretto_protocols import ConfigError
 
@@ -33,11 +35,17 @@ _BLANKS: dict[str, tuple[type[Section], dict[str, Any]]] = {
 
 
 def load_blueprint(
-    path: str | os.PathLike[str], *, validate: bool = True, limits: LoadLimits = _LIMITS
+    path: str | os.PathLike[str],
+    *,
+    validate: bool = True,
+    env: Mapping[str, str] = os.environ,
+    allow_unset: bool = False,
+    limits: LoadLimits = _LIMITS,
 ) -> BlueprintSpec:
     """Read a YAML or JSON file, or raise a `BlueprintError` with every error in it.
 
-    With `validate=False` only its shape is checked, and `BlueprintValidator` finds the rest.
+    With `validate=False` only its shape is checked, and `BlueprintValidator` finds the rest. `env` fills in
+    `${NAME}`. With `allow_unset` a name that it lacks stays as written, and only a real run is refused.
     """
     path = Path(path)
     try:
@@ -51,7 +59,16 @@ def load_blueprint(
         raise _unreadable(str(path), "This is not UTF-8 text. Save the file as UTF-8.") from None
     fmt = "json" if path.suffix.lower() == ".json" else "yaml"
     folder = path.resolve().parent
-    return load_blueprint_from_str(text, fmt, name=str(path), folder=folder, validate=validate, limits=limits)
+    return load_blueprint_from_str(
+        text,
+        fmt,
+        name=str(path),
+        folder=folder,
+        validate=validate,
+        env=env,
+        allow_unset=allow_unset,
+        limits=limits,
+    )
 
 
 def load_blueprint_from_str(
@@ -61,16 +78,28 @@ def load_blueprint_from_str(
     name: str = "<blueprint>",
     folder: str | os.PathLike[str] | None = None,
     validate: bool = True,
+    env: Mapping[str, str] | None = None,
+    allow_unset: bool = False,
     limits: LoadLimits = _LIMITS,
 ) -> BlueprintSpec:
-    """As `load_blueprint`. Errors call the text `name`, and Python files are looked for in `folder`."""
+    """As `load_blueprint`. Errors call the text `name`, and Python files are looked for in `folder`.
+
+    Text may be someone else's, so it reads no variable unless it is given an `env`.
+    """
     if fmt not in ("yaml", "yml", "json"):
         raise ConfigError(f"fmt is 'yaml' or 'json', not {fmt!r}.")
     _check_size(text.encode("utf-8", "replace"), name, limits)
     root, duplicates = parse(text, name, fmt == "json", limits)
-    findings = Findings(Source(name, None if folder is None else Path(folder), root))
+    references, data = References(), root.data()
+    if data.get("api_version") != "pyagent/v1" and "$" in text:
+        root = substitute(root, env or {}, references)
+        data = root.data()
+    findings = Findings(Source(name, None if folder is None else Path(folder), root, references))
     findings.issues, findings.errors = duplicates, len(duplicates)
-    data = root.data()
+    for at, variable in references.exposed:
+        findings.add(at, f"{variable} is named like a secret, and this text is shown or sent to models.")
+    if not allow_unset:
+        findings.unset_variables("error")
     spec: BlueprintSpec = findings.read_model(BlueprintSpec, data) or _salvage(data, findings.source)
     spec._source = findings.source
     if validate:

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from stretto_blueprint.expressions import Expression
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.imports import component
-from stretto_blueprint.schema import BlueprintSpec, ProviderBindingSpec
+from stretto_blueprint.schema import BlueprintSpec, ProviderBindingSpec, RoutingSpec
+from stretto_blueprint.validation import ANSWER
 from stretto_protocols import ConfigError, LLMCallable, Provider, as_provider
 
 #: A name for `stretto_providers.model`, or the model itself.
@@ -27,6 +29,8 @@ class Models:
     given: Mapping[str, ModelLike]
     #: Keywords for every model that is made from a name.
     options: Mapping[str, Any]
+    #: False if the models are only looked at, and never called.
+    needs_keys: bool = True
     _made: dict[str, Provider | None] = field(default_factory=dict)
     _chains: dict[str, Provider | None] = field(default_factory=dict)
 
@@ -59,13 +63,34 @@ class Models:
             self._made[name] = None
             with self.findings.blaming(("providers", name)):
                 given, binding = self.given.get(name), self.spec.providers[name]
-                self._made[name] = self._declared(binding) if given is None else self._model(given)
+                if given is not None:
+                    self._made[name] = self._model(given)
+                elif binding.routing:
+                    self._made[name] = self._routed(name, binding.routing)
+                else:
+                    self._made[name] = self._declared(binding)
         return self._made[name]
+
+    def _routed(self, name: str, routing: RoutingSpec) -> Provider | None:
+        models = {each: self._with_fallbacks(each) for each in routing.models}
+        if None in models.values():
+            return None
+        if routing.strategy == "difficulty":
+            selector = component("model_selector", "router")(threshold=routing.threshold)
+            return as_provider(component("router", "router")(models, selector=selector).llm)
+        at = ("providers", name, "routing", "accept")
+        condition = Expression(routing.accept, ANSWER, at, self.findings) if routing.accept else None
+
+        async def accept(answer: str) -> bool:
+            return condition is not None and condition.holds({"answer": answer})
+
+        cascade = component("cascade", "router")
+        return as_provider(cascade(models, check=condition and accept, min_confidence=routing.min_confidence))
 
     def _declared(self, binding: ProviderBindingSpec) -> Provider:
         if binding.provider == "mock":
             raise ConfigError("A real run never uses a mock. Name a real provider, set --model, or simulate.")
-        variable = binding.api_key_env
+        variable = binding.api_key_env if self.needs_keys else ""
         if variable and not os.environ.get(variable, "").strip():
             raise ConfigError(
                 "The environment variable that 'api_key_env' names is not set. Set it to the key."
@@ -75,7 +100,7 @@ class Models:
             "api_key": os.environ[variable] if variable else None,
             "price": (binding.price.input, binding.price.output) if binding.price else None,
             "timeout": binding.timeout_seconds,
-            "max_retries": binding.max_retries,
+            **binding.model_dump(include={"max_retries", "max_concurrency", "requests_per_minute"}),
         }
         prefix = f"{binding.provider}:" if binding.provider else ""
         return self._model(prefix + binding.model.removeprefix(prefix), **options)

@@ -1,18 +1,18 @@
-"""The sections that govern a workflow from outside: contracts, budgets and tracing."""
+"""The sections that govern a workflow from outside: contracts, budgets, context, checkpoints and tracing."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from stretto_blueprint.errors import Location
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.imports import component
-from stretto_blueprint.roles import RESERVED_CONFIG
 from stretto_blueprint.schema import BlueprintSpec, CostBudgetSpec, SLASpec, TracingSpec
 from stretto_blueprint.shapes import Contract, split_contract
 from stretto_patterns import Pattern
-from stretto_protocols import Budget, Guard, TraceBus, TraceEvent
+from stretto_protocols import Budget, Guard, Ledger, RunJournal, TraceBus, TraceEvent
 
 
 class Policies:
@@ -23,20 +23,21 @@ class Policies:
         self._daily: list[Budget] = []
         self._bus: TraceBus | None = None
         self._exporter: Any = None
-        if spec.context and spec.context.model_dump(exclude_none=True):
-            self._refuse(("context",))
+        self.ledger: Ledger | None = None
+        self._journal: Any = None
+        if spec.context and (sections := spec.context.model_dump(exclude_unset=True, exclude_none=True)):
+            with findings.blaming(("context",)):
+                self.ledger = component("context", "context")(**sections)
         if spec.observability and spec.observability.cost_budget and not simulate:
             self._set_daily_budget(spec.observability.cost_budget)
 
     def apply(self, name: str, flow: Pattern, guards: list[Guard], capped: bool) -> None:
         """Put a workflow under its contract and budgets. `capped` says that it has `cost_cap`."""
-        for key in RESERVED_CONFIG:
-            if self.spec.workflows[name].config.get(key):
-                self._refuse(("workflows", name, "config", key))
+        if self.spec.workflows[name].config.get("checkpoint"):
+            with self.findings.blaming(("workflows", name, "config", "checkpoint")):
+                flow.set_journal(self.journal_for(name))
         contract = self.spec.contracts.get(name)
         if contract:
-            for key in contract.sla.model_fields_set & {"latency_p95_ms", "quality_min"}:
-                self._refuse(("contracts", name, "sla", key))
             entering, leaving = split_contract(contract.input), split_contract(contract.output)
             # The contract is with the caller, so it sees the input as given and the output as returned.
             guards = [Contract("input", *entering), *guards] if any(entering) else guards
@@ -48,6 +49,16 @@ class Policies:
                     usd = (contract.sla if contract else SLASpec()).cost_max_usd
                     self.budgets[name].append(component("cost_budget", "compress")(usd=usd))
         flow.set_guardrails(guards).set_budget(None, *self.budgets[name])
+
+    def journal_for(self, name: str) -> RunJournal | None:
+        """Where a workflow with `checkpoint` keeps its runs, unless another journal is wired."""
+        if self.simulate or not self.spec.workflows[name].config.get("checkpoint"):
+            return None
+        if self._journal is None:
+            home = Path(os.environ.get("STRETTO_HOME") or ".stretto")
+            self._journal = component("journal", "trace")(home / "runs.db")
+        journal: RunJournal = self._journal
+        return journal
 
     def start_tracing(self) -> None:
         """Called last, so that a blueprint that is refused starts no exporter."""
@@ -65,12 +76,10 @@ class Policies:
     def close(self) -> None:
         if self._exporter is not None:
             self._exporter.shutdown()
+        if self._journal is not None:
+            self._journal.close()
 
     def _make_exporter(self, tracing: TracingSpec) -> Any:
-        if tracing.exporter == "console" and tracing.endpoint:
-            raise ValueError(
-                "The console exporter has no endpoint. Set 'exporter: otlp' to send traces there."
-            )
         if tracing.exporter == "console" or self.simulate:  # simulated spans do not belong among real ones
             return component("console_exporter", "trace")()
         return component("otlp_exporter", "trace")(
@@ -81,12 +90,6 @@ class Policies:
         with self.findings.blaming(("observability", "cost_budget")):
             make = component("cost_budget", "compress")
             self._daily = [make(name=self.spec.metadata.name, **budget.model_dump())]
-
-    def _refuse(self, at: Location) -> None:
-        message = (
-            "This is not supported yet. Nothing in a blueprint is ignored, so remove it to run the rest."
-        )
-        self.findings.add(at, message, at_key=True)
 
 
 @dataclass(frozen=True)

@@ -62,13 +62,21 @@ BUILT_IN = {
     "react": Roles({"agent": "one"}, hidden=("tools",)),
 }
 
-#: What `pyagent/v1` accepts in the `config` of any pattern.
+#: Switches that the `config` of any pattern may have.
 RESERVED_CONFIG = ("human_in_the_loop", "checkpoint")
 
 
-def build_pattern(name: str, workflow: WorkflowSpec, resolve: Resolver, findings: Findings) -> Pattern | None:
+def is_ours(pattern: str) -> bool:
+    return pattern in BUILT_IN or pattern == "graph"
+
+
+def build_pattern(
+    name: str, workflow: WorkflowSpec, resolve: Resolver, findings: Findings, tool: Resolver | None = None
+) -> Pattern | None:
     """The workflow's pattern, or `None` after reporting why not. A third-party pattern is imported."""
     at, errors = ("workflows", name), findings.errors
+    if workflow.pattern == "graph":
+        return _build_graph(name, workflow, resolve, tool or (lambda name, at: None), findings)
     cls = get_pattern_class("pipeline" if workflow.pattern == "single" else workflow.pattern)
     reader, roles = RoleReader(resolve, findings), BUILT_IN.get(workflow.pattern)
     if roles:
@@ -87,6 +95,23 @@ def build_pattern(name: str, workflow: WorkflowSpec, resolve: Resolver, findings
         pattern.name = name
         return pattern
     return None
+
+
+def _build_graph(
+    name: str, workflow: WorkflowSpec, resolve: Resolver, tool: Resolver, findings: Findings
+) -> Pattern | None:
+    from stretto_blueprint.graph_reading import build_graph
+
+    at = ("workflows", name)
+    if workflow.agents:
+        findings.add((*at, "agents"), "A graph names its agents in its 'nodes'.", at_key=True)
+    for key in workflow.config:
+        if key not in RESERVED_CONFIG:
+            findings.unknown_key((*at, "config", key), RESERVED_CONFIG)
+    if workflow.graph is None:
+        findings.add(at, "The key 'graph' is missing.")
+        return None
+    return build_graph(name, workflow.graph, resolve, tool, findings)
 
 
 class RoleReader:

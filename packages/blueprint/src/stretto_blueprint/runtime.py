@@ -33,7 +33,8 @@ class RuntimeGraph:
     """The workflows of a blueprint, ready to run.
 
     Each `wire_*` sets a hook on every workflow, and so on all that runs inside. It replaces what was
-    wired before, but never the tracing and budgets that the blueprint declares.
+    wired before, but never the tracing and budgets that the blueprint declares. A wired ledger or
+    journal takes the place of the declared one, which `None` brings back.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class RuntimeGraph:
         #: In a simulation, the tools and guardrails that are not the real ones.
         self.stand_ins = stand_ins
         self._policies = policies
-        self.wire_trace(None)
+        self.wire_trace(None).wire_context(None)
 
     @property
     def workflow_names(self) -> list[str]:
@@ -82,6 +83,17 @@ class RuntimeGraph:
             "agents": {name: agent.llm.model_id for name, agent in self.agents.items()},
         }
 
+    def check_setup(self, *, keys: bool = True, capped: bool = False) -> Self:
+        """Raise now what would otherwise stop a run midway: a missing key, or a dollar cap with no price.
+
+        `capped` says that a wired budget puts every workflow under a dollar cap.
+        """
+        from stretto_blueprint.readiness import check_setup
+
+        under_cap = [flow for name, flow in self.workflows.items() if capped or self._policies.budgets[name]]
+        check_setup(self.spec, self.workflows.values() if keys else (), under_cap)
+        return self
+
     def wire_trace(self, bus: TraceBus | None) -> Self:
         buses = self._policies.buses_with(bus)
         return self._each(lambda flow: flow.set_trace_bus(buses))
@@ -92,7 +104,9 @@ class RuntimeGraph:
         return self
 
     def wire_context(self, ledger: Ledger | None) -> Self:
-        return self._each(lambda flow: flow.set_context(ledger))
+        #: The one that `context:` declares, or that was wired.
+        self.ledger = self._policies.ledger if ledger is None else ledger
+        return self._each(lambda flow: flow.set_context(self.ledger))
 
     def wire_compressor(self, compressor: Compressor | None) -> Self:
         return self._each(lambda flow: flow.set_compressor(compressor))
@@ -101,7 +115,9 @@ class RuntimeGraph:
         return self._each(lambda flow: flow.set_cost_tracker(tracker))
 
     def wire_journal(self, journal: RunJournal | None) -> Self:
-        return self._each(lambda flow: flow.set_journal(journal))
+        for name, flow in self.workflows.items():
+            flow.set_journal(self._policies.journal_for(name) if journal is None else journal)
+        return self
 
     def _each(self, wire: Callable[[Pattern], object]) -> Self:
         for flow in self.workflows.values():
@@ -109,7 +125,7 @@ class RuntimeGraph:
         return self
 
     def close(self) -> None:
-        """Send what the declared trace exporter still holds."""
+        """Send what the declared trace exporter still holds, and close the declared journal."""
         self._policies.close()
 
     def __enter__(self) -> Self:

@@ -5,14 +5,26 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from stretto_blueprint.source import Source
+
+# A variable that is not set is reported as that, and no real run starts with one.
+_UNSET = re.compile(r"\$\{[A-Z_][A-Z0-9_]*\}")
 
 
 def _matching(pattern: str, message: str) -> AfterValidator:
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not re.fullmatch(pattern, text) and not _UNSET.search(text):
             raise ValueError(message)  # never the text itself, which may be a key
         return text
 
@@ -20,6 +32,13 @@ def _matching(pattern: str, message: str) -> AfterValidator:
 
 
 Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[
+    list[Name],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda given: [given] if isinstance(given, str) else given, json_schema_input_type=str | list[str]
+    ),
+]
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -74,8 +93,31 @@ class PriceSpec(Section):
     output: Annotated[float, Field(ge=0)]
 
 
+class RoutingSpec(Section):
+    """Chooses among other bindings, by a task's difficulty or by trying the cheap ones first."""
+
+    strategy: Literal["difficulty", "cascade"] = "difficulty"
+    #: Names of bindings, cheapest first.
+    models: Annotated[list[Name], Field(min_length=2)]
+    threshold: Share | None = None
+    #: A CEL condition on `answer`.
+    accept: str = ""
+    min_confidence: Share | None = None
+
+    @model_validator(mode="after")
+    def _fits_strategy(self) -> RoutingSpec:
+        if self.strategy == "difficulty" and (self.accept or self.min_confidence is not None):
+            raise ValueError("'accept' and 'min_confidence' need 'strategy: cascade'")
+        if self.strategy == "cascade" and self.threshold is not None:
+            raise ValueError("'threshold' needs 'strategy: difficulty'")
+        if len(set(self.models)) < len(self.models):
+            raise ValueError("Name each of its models once")
+        return self
+
+
 class ProviderBindingSpec(Section):
-    model: Name
+    model: str = ""
+    routing: RoutingSpec | None = None
     #: Without one, the model's name tells who serves it.
     provider: (
         Literal[
@@ -89,6 +131,18 @@ class ProviderBindingSpec(Section):
     price: PriceSpec | None = None
     timeout_seconds: Positive | None = None
     max_retries: Annotated[int, Field(ge=0)] | None = None
+    max_concurrency: Count | None = None
+    requests_per_minute: Count | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> ProviderBindingSpec:
+        if bool(self.model) == bool(self.routing):
+            raise ValueError("Give either 'model' or 'routing'")
+        if self.routing and (
+            other := self.model_dump(exclude_defaults=True).keys() - {"routing", "fallback_ref"}
+        ):
+            raise ValueError(f"Put '{min(other)}' on the bindings that it routes to")
+        return self
 
 
 class SettingsSpec(Section):
@@ -121,6 +175,8 @@ class ToolSpec(Section):
     description: str | None = None
     approval: bool = False
     idempotent: bool | None = None
+    #: What its stand-in returns in a simulation.
+    example: Any = None
     timeout_seconds: Positive | None = None
 
 
@@ -143,6 +199,54 @@ class RecoverySpec(Section):
     fallback_provider: str = ""
 
 
+class BranchSpec(Section):
+    #: A CEL condition.
+    when: Name
+    next: Names
+
+
+class NodeSpec(Section):
+    #: An agent or a workflow. Without this or `tool`, the one that has the node's name.
+    run: str = ""
+    tool: str = ""
+    #: Text with `{{ CEL }}` in it, as the text values of `arguments` are too.
+    input: str = ""
+    arguments: dict[str, Any] = {}
+    #: A CEL expression for a list. The node runs once for each `item`.
+    over: str = ""
+    max_items: Count = 100
+    #: The first whose condition holds is taken, and otherwise `next`.
+    branches: list[BranchSpec] = []
+    next: Names = ["END"]
+    approval: bool = False
+    retries: Annotated[int, Field(ge=0)] = 0
+    timeout_seconds: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_action(self) -> NodeSpec:
+        if self.tool and (self.run or self.input):
+            raise ValueError("A node with a 'tool' takes 'arguments', and no 'run' or 'input'")
+        if self.arguments and not self.tool:
+            raise ValueError("'arguments' are for a 'tool'. An agent takes 'input'")
+        return self
+
+
+class GraphSpec(Section):
+    nodes: Annotated[dict[Name, NodeSpec], Field(min_length=1)]
+    #: Without it, the first node.
+    start: Names = []
+    output: str = ""
+    max_steps: Count = 100
+    max_concurrency: Count = 100
+
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _allow_bare_nodes(cls, nodes: Any) -> Any:
+        if not isinstance(nodes, dict):
+            return nodes
+        return {name: {} if node is None else node for name, node in nodes.items()}
+
+
 class WorkflowSpec(Section):
     pattern: Name
     #: The pattern's roles. Each value names an agent, or else another workflow.
@@ -150,6 +254,7 @@ class WorkflowSpec(Section):
     config: dict[str, Any] = {}
     guardrails: list[str] = []
     recovery: RecoverySpec | None = None
+    graph: GraphSpec | None = None
 
 
 class SLASpec(Section):
@@ -158,11 +263,29 @@ class SLASpec(Section):
     quality_min: Share = 0
 
 
+class CaseSpec(Section):
+    """One input for `stretto test`, and what a good answer to it is."""
+
+    #: Text, or data that is sent as JSON.
+    input: Any
+    equals: str | None = None
+    contains: Names = []
+    #: A CEL condition on `input`, `output`, `parsed` and `metadata`.
+    expect: str = ""
+    #: The answer to each approval and review.
+    approve: bool | None = None
+
+    @property
+    def is_graded(self) -> bool:
+        return self.equals is not None or bool(self.contains or self.expect)
+
+
 class ContractSpec(Section):
     #: A JSON Schema, which may also have `max_tokens`.
     input: dict[str, Any] = {}
     output: dict[str, Any] = {}
     sla: SLASpec = Field(default_factory=SLASpec)
+    cases: list[CaseSpec] = []
 
 
 class TracingSpec(Section):

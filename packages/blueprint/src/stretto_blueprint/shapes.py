@@ -72,6 +72,7 @@ def output_type(schema: dict[str, Any]) -> type:
         return value
 
     hooks = {
+        "schema": schema,
         "__get_pydantic_core_schema__": lambda *_: core_schema.no_info_plain_validator_function(validate),
         "__get_pydantic_json_schema__": lambda *_: deepcopy(schema),
     }

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from stretto_patterns import FunctionTool
-from stretto_protocols import Message, MockLLM, ModelRequest, Role, ToolCall, describe
+from stretto_blueprint.schema import ToolSpec
+from stretto_protocols import Message, MockLLM, ModelRequest, Role, Schema, ToolCall, current_scope, describe
 
 LABEL = "[simulated]"
 
@@ -33,9 +33,19 @@ class SimulatedModel(MockLLM):
 
     model_id = "simulated"
 
-    def __init__(self, agent: str = "agent") -> None:
+    def __init__(self, agent: str = "agent", promised: Mapping[str, Any] | None = None) -> None:
+        """`promised` has, by workflow, the JSON Schema that its contract holds the answer to."""
         super().__init__([self._answer])
-        self.agent = agent
+        self.agent, self.promised = agent, promised or {}
+
+    def _plain_answer(self) -> str:
+        scope = current_scope()
+        while scope and not (scope.kind == "pattern" and scope.name in self.promised):
+            scope = scope.parent
+        if scope is None:
+            return f"{LABEL} An answer from {self.agent}."
+        value = sample(self.promised[scope.name])
+        return value if isinstance(value, str) else describe(value)
 
     def _answer(self, request: ModelRequest) -> Any:
         asked = next(
@@ -45,17 +55,28 @@ class SimulatedModel(MockLLM):
             return [ToolCall(tool.name, sample(tool.schema, asked.content)) for tool in request.tools]
         if request.output:
             return describe(sample(request.output.schema, asked.content))
-        answer = f"{LABEL} An answer from {self.agent}."
+        answer = self._plain_answer()
         if "'Action: " in asked.content:  # ReAct, calling tools through text
             answer = f"Final answer: {answer}"
         return answer[: 4 * (request.settings.max_tokens or len(answer))]
 
 
-def stand_in_tool(name: str) -> FunctionTool:
-    async def stand_in() -> str:
-        return f"{LABEL} {name} did not run."
+class StandInTool:
+    """Takes any arguments and does nothing. It returns the tool's `example`, if there is one."""
 
-    return FunctionTool(stand_in, name=name, description="A stand-in.", idempotent=True)
+    idempotent, timeout = True, None
+
+    def __init__(self, name: str, spec: ToolSpec | None = None) -> None:
+        spec = spec or ToolSpec()
+        self.spec = Schema(name, {"type": "object", "properties": {}}, spec.description or "A stand-in.")
+        self.approval: Any = spec.approval
+        self._result = f"{LABEL} {name} did not run." if spec.example is None else spec.example
+
+    def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return arguments
+
+    async def invoke(self, arguments: dict[str, Any]) -> Any:
+        return self._result
 
 
 def sample(schema: Any, prompt: str = "") -> Any:

@@ -61,6 +61,19 @@ class Node:
         return float(text) if _FLOAT.fullmatch(text) else text
 
 
+@dataclass
+class References:
+    """The `${NAME}` references of a file."""
+
+    #: Each value that has one, as it was written.
+    written: dict[Location, str] = field(default_factory=dict)
+    #: The variables that were filled in, but for secret ones.
+    values: dict[str, str] = field(default_factory=dict)
+    unset: list[tuple[Location, str]] = field(default_factory=list)
+    #: Secret variables in places where they would be shown or sent to a model.
+    exposed: list[tuple[Location, str]] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Source:
     """Where a spec came from. A spec made in Python has an empty one."""
@@ -69,6 +82,7 @@ class Source:
     #: What the paths of Python files are relative to.
     folder: Path | None = None
     root: Node | None = None
+    references: References = field(default_factory=References)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Source)  # specs are equal if their content is

@@ -1,0 +1,144 @@
+"""CEL expressions, and text with `{{ expressions }}` in it. They read values and can change nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from stretto_blueprint.errors import ExpressionError, Location
+from stretto_blueprint.findings import Findings
+from stretto_protocols import describe
+
+#: The parser recurses in native code, where running out of stack would end the process.
+MAX_EXPRESSION_CHARS = 1_000
+
+#: The JSON Schema of each name that an expression may read, as far as it is known.
+Variables = Mapping[str, Mapping[str, Any]]
+
+TYPE_NAMES = frozenset(
+    {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
+)
+_OWN_FUNCTIONS = ("contains", "double", "endsWith", "int", "matches", "size", "startsWith", "string", "type")
+_EXTENSIONS = (
+    "join",
+    "lowerAscii",
+    "max",
+    "min",
+    "replace",
+    "split",
+    "substring",
+    "sum",
+    "trim",
+    "upperAscii",
+)
+_MACROS = ("all", "exists", "exists_one", "filter", "has", "map")
+
+_STRING = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*\1""")
+_BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
+_PATH = re.compile(r"(?<![\w.])([A-Za-z_]\w*)((?:\.[A-Za-z_]\w*\b(?!\s*\())+)")
+_PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
+
+
+@cache
+def _extensions() -> dict[str, Any]:
+    from cel.stdlib import STDLIB_FUNCTIONS
+
+    return {name: STDLIB_FUNCTIONS[name] for name in _EXTENSIONS}
+
+
+class Expression:
+    """Checked when it is made: a fault is reported to `findings`, and then it must not be used."""
+
+    def __init__(self, text: str, variables: Variables, at: Location, findings: Findings) -> None:
+        import cel  # slow to import, so only a file that has an expression pays for it
+
+        self.text, self.reads = text.strip(), list[str]()
+        self._place = findings.source.issue(at, "")
+        if len(text) > MAX_EXPRESSION_CHARS:
+            findings.add(at, f"An expression has at most {MAX_EXPRESSION_CHARS} characters.")
+            return
+        try:
+            self._program = cel.compile(self.text)
+        except ValueError as error:
+            column = re.search(r"<input>:\d+:(\d+)", str(error))
+            near = f" at character {column[1]}" if column else ""
+            findings.add(at, f"This is not valid CEL{near}. Write it like: a.score >= 7 && b != 'no'")
+            return
+        code = _STRING.sub("''", self.text)
+        local = {*_BOUND.findall(code), *TYPE_NAMES}
+        for name in self._program.variables():
+            if name in variables:
+                self.reads.append(name)
+            elif name not in local:
+                findings.unknown(at, "value", name, variables)
+        known = (*_OWN_FUNCTIONS, *_EXTENSIONS)
+        for name in self._program.functions():
+            if name[0].isalpha() and name not in known:
+                findings.unknown(at, "function", name, (*known, *_MACROS))
+        self._functions = [name for name in self._program.functions() if name in _EXTENSIONS]
+        for name, path in _PATH.findall(code):
+            if name in variables and name not in local:
+                _check_path(name, path.split(".")[1:], variables[name], at, findings)
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        import cel
+
+        functions = {name: _extensions()[name] for name in self._functions}
+        try:
+            return self._program.execute(cel.Context({key: values.get(key) for key in self.reads}, functions))
+        except Exception as error:
+            if empty := [name for name in self.reads if values.get(name) is None]:
+                reason = f"'{empty[0]}' has no value yet. Test for that first: {empty[0]} != null && ..."
+            elif isinstance(error, KeyError):
+                reason = f"there is no key {error}. Test for it with has(), or make it 'required'."
+            else:
+                reason = str(error).partition(". ")[0].rstrip(".") + "."
+            raise self.failure(reason) from None
+
+    def holds(self, values: Mapping[str, Any]) -> bool:
+        if not isinstance(value := self(values), bool):
+            raise self.failure(f"a condition must be true or false, not {type(value).__name__}.")
+        return value
+
+    def failure(self, reason: str) -> ExpressionError:
+        return ExpressionError(f"{self._place}: Cannot work out `{self.text}`: {reason}")
+
+
+def _check_path(name: str, keys: list[str], schema: Any, at: Location, findings: Findings) -> None:
+    for key in keys:
+        if not isinstance(schema, Mapping):
+            return
+        if schema.get("type") == "string":
+            findings.add(at, f"'{name}' is text, so it has no '{key}'. An agent's 'output' gives it fields.")
+            return
+        if not (fields := schema.get("properties")) or not isinstance(fields, Mapping):
+            return
+        if key not in fields:
+            if not schema.get("additionalProperties"):
+                findings.add(at, f"'{name}' has no '{key}'. {findings.nearest(key, fields)}")
+            return
+        name, schema = f"{name}.{key}", fields[key]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else describe(value)
+
+
+class Template:
+    """What is filled in is never read as a template again. A lone `{{ expression }}` keeps its type."""
+
+    def __init__(self, text: str, variables: Variables, at: Location, findings: Findings) -> None:
+        pieces = _PLACEHOLDER.split(text)
+        if any("{{" in piece for piece in pieces[::2]):
+            findings.add(at, "A '{{' here is never closed with '}}'.")
+        self._texts = pieces[::2]
+        self._expressions = [Expression(piece, variables, at, findings) for piece in pieces[1::2]]
+        self.reads = [name for expression in self._expressions for name in expression.reads]
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        filled = [expression(values) for expression in self._expressions]
+        if len(filled) == 1 and not "".join(self._texts).strip():
+            return filled[0]
+        return "".join(text + as_text(value) for text, value in zip(self._texts, [*filled, ""], strict=True))
