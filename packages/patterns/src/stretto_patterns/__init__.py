@@ -74,6 +74,15 @@ if TYPE_CHECKING:
     )
     from stretto_patterns.context import Context, Result
     from stretto_patterns.diagram import Diagram
+    from stretto_patterns.factory import (
+        AgentFactory,
+        AgentSpec,
+        MetaOrchestrator,
+        PlanCache,
+        Subtask,
+        TeamPlan,
+        ToolRegistry,
+    )
     from stretto_patterns.graph import (
         END,
         START,
@@ -157,6 +166,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a program pays only for what it names.
 _LAZY = {
+    "factory": "AgentFactory AgentSpec MetaOrchestrator PlanCache Subtask TeamPlan ToolRegistry",
     "diagram": "Diagram",
     "call_counts": "CallRange calls_of",
     "composite": "CompositePattern always_pass min_length_check",
@@ -200,6 +210,8 @@ __all__ = [
     "START",
     "AbortRun",
     "Agent",
+    "AgentFactory",
+    "AgentSpec",
     "AnswerError",
     "Approval",
     "Approve",
@@ -261,6 +273,7 @@ __all__ = [
     "MemoryJournal",
     "Message",
     "MessagesState",
+    "MetaOrchestrator",
     "MockLLM",
     "ModelSettings",
     "NodeRejectedError",
@@ -273,6 +286,7 @@ __all__ = [
     "PatternAdvisor",
     "Pipeline",
     "Plan",
+    "PlanCache",
     "ProviderError",
     "Quality",
     "Question",
@@ -301,14 +315,17 @@ __all__ = [
     "StreamChunk",
     "StrettoError",
     "StructuredOutputProtocol",
+    "Subtask",
     "Supervisor",
     "Swarm",
     "TalkerReasoner",
     "Team",
+    "TeamPlan",
     "Text",
     "TokenLimitError",
     "ToolCall",
     "ToolError",
+    "ToolRegistry",
     "ToolResult",
     "Topology",
     "TopologyType",

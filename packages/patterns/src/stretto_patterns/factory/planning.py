@@ -1,0 +1,77 @@
+"""Reads a planner's answer, and builds the topology of each subtask."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from stretto_patterns.agent import Agent
+from stretto_patterns.factory.agents import AgentFactory
+from stretto_patterns.factory.specs import Subtask, TeamPlan
+from stretto_patterns.orchestration import FanOutFanIn, Pipeline, Supervisor
+from stretto_patterns.outputs import TypedOutput
+from stretto_patterns.pattern import Pattern
+from stretto_patterns.resolution import CrossReflection, Voting
+from stretto_patterns.verdicts import Verdict
+from stretto_protocols import describe, did_you_mean
+
+#: The fewest and the most agents that each topology takes.
+_SIZES = {
+    "single": (1, 1),
+    "pipeline": (1, 10),
+    "parallel": (3, 10),
+    "router": (3, 10),
+    "refinement": (2, 2),
+    "vote": (2, 10),
+}
+_TYPED = TypedOutput(TeamPlan)
+
+
+class PlanReader(Verdict[TeamPlan]):
+    """Accepts only a plan that can be built. Its subtasks may also depend on those that are `finished`."""
+
+    noun = "plan"
+    schema = _TYPED.schema
+    instruction = f"Answer with JSON alone, matching this schema:\n{describe(schema.schema)}"
+
+    def __init__(self, factory: AgentFactory, most: int, finished: Collection[str] = ()) -> None:
+        self.factory, self.most, self.finished = factory, most, finished
+
+    def read(self, text: str) -> TeamPlan:
+        plan: TeamPlan = _TYPED.read(text)
+        if max(len(plan.subtasks), len(plan.agents)) > self.most:
+            raise ValueError(f"it has more than max_subtasks={self.most} subtasks or agents")
+        names, ids = [spec.name for spec in plan.agents], [*self.finished, *(s.id for s in plan.subtasks)]
+        for what, used in (("agent name", names), ("subtask id", ids)):
+            if repeated := next((name for name in used if used.count(name) > 1), None):
+                raise ValueError(f"the {what} '{repeated}' is taken")
+        for spec in plan.agents:
+            self.factory.spawn(spec)  # a ConfigError is a ValueError
+        for subtask in plan.subtasks:
+            for what, wanted, known in (
+                ("agent", subtask.agents, names),
+                ("subtask", subtask.depends_on, ids),
+            ):
+                if unknown := [name for name in wanted if name not in known]:
+                    raise ValueError(f"there is no {what} '{unknown[0]}'. {did_you_mean(unknown[0], known)}")
+            least, most = _SIZES[subtask.topology]
+            if not least <= len(subtask.agents) <= most:
+                size = f"exactly {least}" if least == most else f"at least {least}"
+                raise ValueError(f"the topology {subtask.topology} of '{subtask.id}' takes {size} agents")
+        plan.waves()
+        return plan
+
+
+def assemble(subtask: Subtask, agents: Mapping[str, Agent]) -> Agent | Pattern:
+    team, name = [agents[each] for each in subtask.agents], subtask.id
+    match subtask.topology:
+        case "pipeline" if len(team) > 1:
+            return Pipeline(team, name=name)
+        case "parallel":
+            return FanOutFanIn(team[:-1], team[-1], name=name)
+        case "router":
+            return Supervisor(team[0], {agent.name: agent for agent in team[1:]}, name=name)
+        case "refinement":
+            return CrossReflection(team[0], team[1], name=name)
+        case "vote":
+            return Voting(team, name=name)
+    return team[0]
