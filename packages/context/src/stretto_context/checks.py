@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +13,7 @@ from stretto_protocols import ConfigError, did_you_mean
 E = TypeVar("E", bound=StrEnum)
 
 MAX_ID_LENGTH = 512
+_SURROGATE = re.compile(r"[\ud800-\udfff]").search
 
 
 def choice(kind: type[E], value: object, name: str) -> E:
@@ -36,7 +38,9 @@ def require_share(**values: float) -> None:
 
 
 def require_id(value: object, name: str) -> str:
-    if not (isinstance(value, str) and value.strip() and len(value) <= MAX_ID_LENGTH):
+    if not (
+        isinstance(value, str) and value.strip() and not _SURROGATE(value) and len(value) <= MAX_ID_LENGTH
+    ):
         raise ConfigError(f"{name} must be text of 1 to {MAX_ID_LENGTH} characters, not {value!r:.60}.")
     return value
 

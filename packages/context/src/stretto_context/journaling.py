@@ -46,7 +46,9 @@ class Readings:
 
     def _message(self, text: str) -> Message:
         """The same object each time, which keeps its hash and its wire form."""
-        return self._messages.get(text) or self._messages.setdefault(text, Message.user(text))
+        return self._messages.get(text) or self._messages.setdefault(
+            text, Message("user", text, None, {"ledger": True})
+        )
 
     def _pack(self, reading: Reading) -> dict[str, Any]:
         first, new, parts = self._next, [], []

@@ -138,7 +138,7 @@ class MemoryStoreSuite:
         wanted = MemoryEntry(
             "A long note that names tea once", "episodic", source_agent="b", metadata={"a": 1}
         )
-        await store.store(wanted)
+        wanted = await store.store(wanted)
         for number in range(40):
             secret = Sensitivity.RESTRICTED
             await store.store(MemoryEntry(f"tea tea {number}", confidence=0.2, sensitivity=secret))

@@ -22,11 +22,13 @@ Floats = NDArray[np.float32]
 _K1, _B = 1.2, 0.5
 # An item is credited with a query word that is one or two items away, at this share of its weight.
 _BORROWED = (0.5, 0.35)
-# It then gets these shares of the scores around it, so a passage on the topic beats a stray mention.
-_NEARBY = np.array([0.25 * 0.75 ** (abs(away) - 1) if away else 0 for away in range(-6, 7)], np.float32)
+# It then gets a part of the scores around it, so a passage on the topic beats a stray mention.
+_NEARBY = np.array([0.75 ** (abs(away) - 1) if away else 0 for away in range(-6, 7)], np.float32)
 # What a person says counts for this much more when the query names them.
 _NAMED_SPEAKER = 0.5
-_SIMILARITY = 0.8
+# That part, and the weight of embeddings, for items of so many terms: single turns, and paragraphs.
+# A turn is often the whole answer, and embeds poorly.
+_AVERAGE_TERMS, _NEARBY_WEIGHT, _SIMILARITY = (15, 35), (0.25, 0.45), (0.8, 1.4)
 # Questions about a conversation use these words, and the conversation does not.
 _ASKING = "discuss discussion summarize summarise summary talk say think mention tell opinion"
 _ASKING_WEIGHT = 0.3
@@ -181,13 +183,16 @@ class SearchIndex:
             return iter(())
         groups = np.array(self._groups, np.int8)
         alive, linked = groups >= 0, self.neighbours
-        own, scores, quality = self._lexical(query, alive, linked)
+        average = self._total_length / len(self._rows) or 1
+        own, scores, quality = self._lexical(query, alive, linked, average)
         if vector is not None and (dense := self._dense(vector)):
             lift, closest = dense
-            lift *= _SIMILARITY * (scores.max() or 1)
-            own, scores, quality = own + lift, scores + lift, max(quality, closest)
+            lift *= np.interp(average, _AVERAGE_TERMS, _SIMILARITY) * (scores.max() or 1)
+            average = self._total_length / len(self._rows) or 1
+        own, scores, quality = own + lift, scores + lift, max(quality, closest)
         if linked:
-            scores = scores + linked * np.convolve(scores, _NEARBY)[6:-6]
+            part = linked * float(np.interp(average, _AVERAGE_TERMS, _NEARBY_WEIGHT))
+            scores = scores + part * np.convolve(scores, _NEARBY)[6:-6]
         self._favour_speakers(query, scores)
         wanted = alive if group is None else groups == group
         scores *= wanted
@@ -201,7 +206,9 @@ class SearchIndex:
                 scores[leader] = best = best * 1.001
         return _best_first(self._keys, scores * (min(quality, 1.0) / best))
 
-    def _lexical(self, query: str, alive: NDArray[np.bool_], linked: float) -> tuple[Floats, Floats, float]:
+    def _lexical(
+        self, query: str, alive: NDArray[np.bool_], linked: float, average: float
+    ) -> tuple[Floats, Floats, float]:
         """Each item's own score, that with borrowed words, and how much of the query the best one has."""
         size, count = len(self._keys), len(self._rows)
         asked = dict.fromkeys(self._analyzer.terms(query))
@@ -210,7 +217,7 @@ class SearchIndex:
         )
         own = np.zeros(size, np.float32)
         borrowed = np.zeros(size, np.float32) if linked else own
-        lengths, average = np.array(self._lengths, np.float32), self._total_length / count or 1
+        lengths = np.array(self._lengths, np.float32)
         possible = (len(asked) - len(terms)) * math.log(2 * count + 2) / 2
         for term in terms[:_MAX_QUERY_TERMS]:
             rows, counts = self._terms[term].arrays()

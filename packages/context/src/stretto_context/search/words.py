@@ -14,12 +14,11 @@ from stretto_protocols import ConfigError, did_you_mean
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # `\w` leaves out the vowel signs of Indic scripts.
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
-_PLAIN_WORD = re.compile(r"[a-z0-9]+(?:'[a-z]+)?")
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[{_INDIC}])+(?:'[a-z]+)?")
+_PLAIN_WORD = re.compile(r"[a-z0-9]+(?:'(?:s|t|d|m|re|ve|ll)\b)?")
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[{_INDIC}])+(?:'(?:s|t|d|m|re|ve|ll)\b)?")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 # Accents, and the vowel points of Hebrew and Arabic: people type queries without them.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u065f]")
-_ELISION = re.compile(r"^(?:[cdjlmnst]|qu|dell|all|nell|un)'(?=..)")
 _SCRIPTS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 _CACHED_WORDS = 200_000
 
@@ -30,7 +29,7 @@ from further had hadn't has hasn't have haven't having he her here hers herself 
 into is isn't it its itself just let me more most my myself no nor not of off on once only or other our ours
 ourselves out over own same she should shouldn't so some such than that the their theirs them themselves then
 there these they this those through to too under until up very was wasn't we were weren't what when where
-which while who whom whose why will with won't would wouldn't you your yours yourself yourselves
+which while who whom whose why with won't would wouldn't you your yours yourself yourselves
 """
 
 # A stemmer cannot know that the answer to "what did she buy?" says "bought".
@@ -88,8 +87,7 @@ class Analyzer(dict[str, tuple[str, ...]]):
             return (*singles, *[word[at : at + 2] for at in range(len(word) - 1)])
         if word in self._stop_words:
             return ()
-        word = _ELISION.sub("", word)
-        word = word.partition("'")[0] if word.find("'") > 1 or word.startswith("i'") else word
+        word = word.partition("'")[0]
         if word in self._stop_words:
             return ()
         language = self._language

@@ -1,0 +1,159 @@
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from stretto_context import (
+    ContextItem,
+    InMemorySemanticStore,
+    LocalMemoryStore,
+    MemoryEntry,
+    MemoryFilter,
+    MemoryPolicy,
+    MemoryStore,
+    MemoryStoreSuite,
+    Skill,
+    StorageError,
+)
+from stretto_protocols import ConfigError, register_secret
+
+
+class TestInRam(MemoryStoreSuite):
+    def make_store(self):
+        return LocalMemoryStore(":memory:")
+
+
+class TestOnDisk(MemoryStoreSuite):
+    def make_store(self):
+        return LocalMemoryStore()
+
+
+def test_the_suite_catches_a_store_that_ignores_users():
+    class Leaky(LocalMemoryStore):
+        async def store(self, entry):
+            entry.user = None
+            return await super().store(entry)
+
+    class Suite(MemoryStoreSuite):
+        async def make_store(self):
+            return Leaky(":memory:")
+
+    with pytest.raises(AssertionError, match="recall is one user's"):
+        Suite().test_users_are_kept_apart()
+
+
+def texts(entries):
+    return [entry.content for entry in entries]
+
+
+async def test_two_stores_on_one_file_see_each_others_changes(store):
+    assert isinstance(store, MemoryStore)
+    with LocalMemoryStore(store.path) as other:
+        tea = await store.store(MemoryEntry("Ana likes tea"))
+        assert texts(await other.recall("likes")) == ["Ana likes tea"]
+        await store.forget(tea.id)
+        await store.store(MemoryEntry("Ana likes coffee"))
+        assert texts(await other.recall("likes tea")) == ["Ana likes coffee"]
+
+
+async def test_both_stores_rank_alike(store):
+    turns = [f"{'Ana' if n % 2 else 'Bo'}: about topic{n // 5} and thing{n % 7} ({n})" for n in range(60)]
+    ram = InMemorySemanticStore()
+    for turn in turns:
+        ram.add(ContextItem(turn, ""))
+    await store.store_many(MemoryEntry(turn, "episodic") for turn in turns)
+    query = "What did Ana say of topic4 and thing2?"
+    assert texts(await store.recall(query, 10)) == [hit.item.content for hit in ram.search(query, 10)]
+
+
+async def test_a_deleted_users_text_leaves_the_disk(store):
+    await store.store(MemoryEntry("Ana has pneumonia", user="ana"))
+    await store.store(MemoryEntry("Bo is fine", user="bo"))
+    await store.delete_user("ana")
+    files = list(store.path.parent.glob("memory.db*"))
+    assert not any(b"pneumonia" in file.read_bytes() for file in files)
+    assert all(file.stat().st_mode & 0o077 == 0 for file in files if file.suffix != ".lock")
+    assert texts(await store.recall("fine", user="bo")) == ["Bo is fine"]
+
+
+async def test_hearing_a_fact_again_keeps_its_failures_and_its_sensitivity(store):
+    first = await store.store(MemoryEntry("The door code is Ab12", sensitivity="restricted"))
+    await store.update_reliability(first.id, False)
+    again = await store.store(MemoryEntry("the door  code is Ab12."))
+    assert (again.id, again.reliability_score, again.sensitivity) == (first.id, 0.7, "restricted")
+    await store.store(MemoryEntry("The door code is AB12"))
+    assert await store.count() == 2
+
+
+async def test_a_skill_falls_back_to_its_last_version():
+    store = LocalMemoryStore(":memory:", policies={"procedural": MemoryPolicy(0.05, keep_versions=True)})
+    for steps in (["pay"], ["check", "pay"], ["check", "pay"]):
+        latest = await store.store(MemoryEntry(structured_content=Skill("refund a customer", steps)))
+
+    async def versions(query, **options):
+        filters = MemoryFilter(query, skill_name="refund a customer", **options)
+        return [entry.skill.version for entry in await store.recall(filters)]
+
+    assert await versions("refund") == await versions("") == [2]
+    assert await versions("", all_versions=True) == [2, 1]
+    assert await store.update_reliability(latest.id, False) is None
+    assert await versions("refund") == [1]
+
+
+async def test_a_kind_has_its_own_time_to_live():
+    store = LocalMemoryStore(":memory:", policies={"episodic": MemoryPolicy(ttl_seconds=60)})
+    for kind in ("episodic", "semantic"):
+        await store.store(MemoryEntry(f"An old {kind} note", kind, created_at=time.time() - 61))
+    assert texts(await store.recall("note")) == ["An old semantic note"]
+    assert (await store.put("a", 1, ttl_seconds=60)).expires_at == pytest.approx(time.time() + 60, abs=30)
+
+
+async def test_vectors_are_made_once_for_each_model(store, embedder):
+    await store.store(MemoryEntry("Rex is a beagle"))
+    await store.store(MemoryEntry("A secret puppy", sensitivity="restricted"))
+    for _ in range(2):
+        with LocalMemoryStore(store.path, embedder) as dense:
+            await dense.store(MemoryEntry("I drive a Skoda"))
+            assert texts(await dense.recall("my dog", 1)) == ["Rex is a beagle"]
+    assert embedder.seen.count("Rex is a beagle") == 1
+    embedder.model_id = "another"
+    with LocalMemoryStore(store.path, embedder) as dense:
+        assert texts(await dense.recall("vehicle", 1)) == ["I drive a Skoda"]
+    assert embedder.seen.count("Rex is a beagle") == 2
+    assert "A secret puppy" not in embedder.seen
+
+
+async def test_users_beyond_the_index_limit_are_still_found():
+    store = LocalMemoryStore(":memory:", max_indexed=1)
+    for user in "abab":
+        await store.store(MemoryEntry(f"code of {user}", user=user))
+        assert texts(await store.recall("code", user=user)) == [f"code of {user}"]
+
+
+async def test_a_configured_key_is_not_stored(store):
+    register_secret("sk-memory-0123456789abcdef")
+    assert "0123456789" not in (await store.store(MemoryEntry("Use sk-memory-0123456789abcdef"))).content
+
+
+async def test_bad_input_names_its_cause(store):
+    for call, message in [
+        (lambda: store.store("text"), "takes a MemoryEntry"),
+        (lambda: store.store(MemoryEntry(" ")), "needs content"),
+        (lambda: store.store(MemoryEntry("x", "semantc")), "Did you mean 'semantic'"),
+        (lambda: store.store(MemoryEntry("x" * 100_001)), "max_entry_chars=100000"),
+        (lambda: store.store(MemoryEntry("x", user="\ud800")), "user must be text"),
+        (lambda: store.put("a", object()), "must be JSON data"),
+        (lambda: store.recall(None), "must be text"),
+        (lambda: store.recall("x", -1), "k must be"),
+        (lambda: store.forget(), "delete_user"),
+    ]:
+        with pytest.raises(ConfigError, match=message):
+            await call()
+
+
+async def test_a_newer_format_is_refused(store):
+    with closing(sqlite3.connect(store.path)) as db:
+        db.execute("PRAGMA user_version=2")
+    with pytest.raises(StorageError, match="format 2"):
+        await store.count()
