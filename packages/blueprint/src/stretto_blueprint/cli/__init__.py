@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from stretto_blueprint.cli import checking
+from stretto_blueprint.cli import checking, engines
 
 
 def new_app(callback: Callable[..., None]) -> typer.Typer:
@@ -26,6 +26,7 @@ def new_app(callback: Callable[..., None]) -> typer.Typer:
 def add_commands(app: typer.Typer) -> None:
     """The commands that both programs have."""
     app.command()(checking.validate)
+    engines.add_commands(app)
 
 
 def _top() -> None:
