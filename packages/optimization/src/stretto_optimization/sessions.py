@@ -1,0 +1,113 @@
+"""The record of an optimization session: its plan, its candidates and its outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from time import time
+from typing import Any, Literal, Self
+
+from stretto_optimization.analysis import Finding
+from stretto_optimization.comparison import Comparison
+from stretto_optimization.evaluation import State
+from stretto_optimization.meter import Ceilings, Spend
+from stretto_optimization.objective import Objective
+from stretto_optimization.records import Record
+from stretto_optimization.results import Metrics
+from stretto_optimization.store import Store
+
+BASELINE = "baseline"
+
+
+@dataclass
+class Plan(Record):
+    """What a session would do. Making one runs nothing."""
+
+    KIND = "plan"
+
+    train: int
+    validation: int
+    held_out: int
+    strategies: list[str]
+    objective: Objective
+    ceilings: Ceilings
+    #: The most runs that it can make, and how many of them are kept for the confirmation.
+    most_runs: int
+    confirmation_runs: int
+    #: A true gain of this size is confirmed about four times in five.
+    detectable_gain: float
+    warnings: list[str]
+
+
+@dataclass
+class Candidate:
+    """`accepted` means that it took the lead on validation cases, which is evidence but no proof."""
+
+    id: str
+    summary: str
+    parent: str = ""
+    strategy: str = ""
+    iteration: int = 0
+    #: What it changes in its parent.
+    mutations: list[dict[str, Any]] = field(default_factory=list)
+    #: The training cases that it was written to fix.
+    aims: list[str] = field(default_factory=list)
+    status: Literal["pending", "invalid", "rejected", "accepted"] = "pending"
+    decision: str = ""
+    #: On the validation cases that it got to run.
+    metrics: Metrics | None = None
+
+
+@dataclass
+class Event:
+    """One line of the audit trail."""
+
+    time: float
+    kind: str
+    message: str
+    candidate: str = ""
+    #: What a model or a validator said, which may quote cases.
+    detail: str = ""
+
+
+@dataclass
+class Session(Record):
+    KIND = "session"
+
+    id: str
+    workflow: str
+    pins: dict[str, Any]
+    plan: Plan
+    baseline_spec: dict[str, Any]
+    status: State = "running"
+    stopped_because: str = ""
+    #: `improved` only if the leader also won on held-out cases; `unconfirmed` if it did not.
+    outcome: Literal["improved", "unconfirmed", "no_improvement"] | None = None
+    conclusion: str = ""
+    leader: str = BASELINE
+    #: The leader's blueprint, once the search is over.
+    winner_spec: dict[str, Any] | None = None
+    changes: list[str] = field(default_factory=list)
+    #: What to know before promoting, which no score shows.
+    cautions: list[str] = field(default_factory=list)
+    confirmation: Comparison | None = None
+    p_value: float | None = None
+    candidates: list[Candidate] = field(default_factory=list)
+    #: Why the baseline fails.
+    findings: list[Finding] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    spent: Spend = field(default_factory=Spend)
+    #: How many turns the strategies have had, and how many in a row brought nothing new.
+    turns: int = 0
+    idle_turns: int = 0
+    created: float = field(default_factory=time)
+
+    @classmethod
+    def load(cls, store: Store, id: str) -> Self:
+        return cls.from_dict(store.find(id, cls.KIND))
+
+    @property
+    def improved(self) -> bool:
+        return self.outcome == "improved"
+
+    def candidate(self, id: str) -> Candidate:
+        return next(each for each in self.candidates if each.id == id)
