@@ -40,9 +40,10 @@ SUBJECTS = {
 }
 REASONS = ["I needed a change", "a podcast got me curious", "I lost a bet", "I promised myself at New Year"]
 SMALL_TALK = """Hey {o}, good to hear from you!|That sounds great, {o}!|Wow, I'm so happy for you.
-|Thanks, {o}!|Ha, I know the feeling.|Work has been busy, but I'm fine.|The weather here is awful today.|Keep me posted!
-|I should read more, or travel, or something.|You always find time to live a little.|Talk soon, {o}.
-|My family says hello.|I did not sleep much, sorry if I'm slow.|Music helps me get through the week."""
+|Thanks, {o}!|Ha, I know the feeling.|Work has been busy, but I'm fine.|The weather here is awful today.
+|Keep me posted!|I should read more, or travel, or something.|You always find time to live a little.
+|Talk soon, {o}.|My family says hello.|I did not sleep much, sorry if I'm slow.
+|Music helps me get through the week."""
 ECHOES = [
     "A {s}! I keep thinking about a {s} myself.",
     "Good luck with the {s}, {o}.",

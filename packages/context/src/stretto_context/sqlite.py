@@ -30,7 +30,7 @@ def connect(path: Path | None, schema: str, version: int) -> sqlite3.Connection:
             found = db.execute("PRAGMA user_version").fetchone()[0]
             if found > version:
                 raise StorageError(f"{path} has format {found}; this Stretto reads {version}. Upgrade it.")
-            db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON;")
+            db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;")
             if not found:
                 db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version={version}; COMMIT;")
         except BaseException:

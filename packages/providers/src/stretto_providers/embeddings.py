@@ -13,6 +13,7 @@ from stretto_protocols import ConfigError, Message, ModelReply, ModelRequest, Mo
 from stretto_providers.endpoints import GEMINI, OLLAMA, OPENAI
 from stretto_providers.limits import require_positive
 from stretto_providers.options import ModelOptions
+from stretto_providers.prices import Listing
 from stretto_providers.remote import _Attempt
 from stretto_providers.sdk_providers import OpenAIProvider, _object
 from stretto_providers.wire.common import Emit, Json
@@ -71,6 +72,11 @@ class _Endpoint(OpenAIProvider):
     """Takes each message as a text to embed, and answers with the vectors in its metadata."""
 
     step_type = _EmbeddingStep
+
+    def _set_model(self, model: str, facts: ModelOptions) -> None:
+        super()._set_model(model, facts)
+        # The price list knows an embedding model only at its vendor's address.
+        self._listing = Listing(model, self.endpoint.vendor.url)
 
     def price_for(self, input_tokens: int) -> Price | None:
         entry = None if self.price else self._listing.entry.get()

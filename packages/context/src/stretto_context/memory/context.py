@@ -61,8 +61,10 @@ class MemoryContext:
         """Store an exchange, if it remembers. One that recurs word for word stays one entry."""
         if not self.remember:
             return
-        text = f"Asked: {self._cut(task)}\nAnswered: {self._cut(answer)}"
+        task, answer = self._cut(task), self._cut(answer)
+        text = f"Asked: {task}\nAnswered: {answer}"
         entry = MemoryEntry(text, MemoryType.EPISODIC, user=writer(self.user), source_agent=source)
+        entry.metadata = {"task": task, "answer": answer}
 
         async def store(id: str) -> None:
             await self.store.store(replace(entry, id=id))

@@ -188,8 +188,7 @@ class SearchIndex:
         if vector is not None and (dense := self._dense(vector)):
             lift, closest = dense
             lift *= np.interp(average, _AVERAGE_TERMS, _SIMILARITY) * (scores.max() or 1)
-            average = self._total_length / len(self._rows) or 1
-        own, scores, quality = own + lift, scores + lift, max(quality, closest)
+            own, scores, quality = own + lift, scores + lift, max(quality, closest)
         if linked:
             part = linked * float(np.interp(average, _AVERAGE_TERMS, _NEARBY_WEIGHT))
             scores = scores + part * np.convolve(scores, _NEARBY)[6:-6]
