@@ -489,13 +489,9 @@ async def test_a_cancel_during_a_tool_leaves_a_valid_history(anywhere):
     await cancel_when(began, agent.run("first", thread="t"))
     await agent.run("second", thread="t")
     await agent.run("third", thread="t")
-    assert [message.role for message in agent.llm.call_log[-2]] == [
-        "user",
-        "assistant",
-        "tool",
-        "assistant",
-        "user",
-    ]
+    history = agent.llm.call_log[-2]
+    assert [message.role[0] for message in history] == list("uauatau")
+    assert 'refund({"order":"A"}), outcome unknown' in history[1].content
 
 
 async def test_a_waiting_run_holds_its_thread(anywhere, refund):

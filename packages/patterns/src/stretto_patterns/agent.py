@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 from stretto_patterns.compression import FETCH, shorten
 from stretto_patterns.definition import Definition, RunArguments
 from stretto_patterns.fetching import with_fetching
-from stretto_patterns.guarding import apply_guards
+from stretto_patterns.guarding import apply_guards, guard_answer, masked
 from stretto_patterns.inputs import Input, as_messages
 from stretto_patterns.ledgers import read_ledger, with_context, write_ledger
 from stretto_patterns.tool_calls import MAX_RESULT_CHARS, Toolbox
@@ -255,7 +255,7 @@ class Agent(Definition[Message]):
                 continue
             text, parts = message.content, message.parts
             if self._hooks.guards:
-                text, parts = await apply_guards(self._hooks.guards, text, "output"), ()
+                text, parts = await guard_answer(self._hooks.guards, text, typed is not None), ()
             if typed is None:
                 break
             try:
@@ -304,7 +304,12 @@ class Agent(Definition[Message]):
     def _conclude(self, input: Any, result: Message, run: Run) -> tuple[str, Any, Sequence[Message]]:
         # A compactor's summary stays with the thread, so that the next turn need not write it again.
         kept = {"compaction": result.metadata["compaction"]} if "compaction" in result.metadata else None
-        turn = [*run.state.get(self, ()), Message(_ASSISTANT, result.content, self.name, kept)]
+        guards = self._hooks.guards
+        before = run.state.get(self, ())
+        before = [
+            masked(guards, said) if said.role is _ASSISTANT and said.content else said for said in before
+        ]
+        turn = [*before, Message(_ASSISTANT, result.content, self.name, kept)]
         return result.content, result.to_dict(), turn
 
     def _restore(self, record: RunRecord) -> Message:

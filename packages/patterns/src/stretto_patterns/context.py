@@ -23,6 +23,7 @@ from stretto_protocols import (
     Role,
     Schema,
     Usage,
+    attempt,
     current_scope,
     emit_chunk,
     parallel,
@@ -113,6 +114,14 @@ class Context:
     ) -> Coroutine[Any, Any, Message]:
         """Run a member on `input` (by default the task) and keep its reply."""
         return self._call(member, self.input if input is None else input, self.replies, schema)
+
+    def call_again(
+        self, number: int, member: MemberLike, input: Input, schema: Schema | None = None
+    ) -> Awaitable[Message]:
+        """Try number 1, 2, ... at one job. After the first, it asks before it repeats a side effect."""
+        if number == 1:
+            return self.call(member, input, schema)
+        return attempt("again", str(number), partial(self.call, member, input, schema), replaces=True)
 
     async def call_all(
         self, calls: Iterable[tuple[MemberLike, Input]], limit: int = DEFAULT_CONCURRENCY

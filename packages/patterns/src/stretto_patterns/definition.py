@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Iterator, Mapping, Sequen
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict, TypeVar, Unpack
 
 from stretto_patterns.guarding import guard_stream, guards_for
-from stretto_patterns.inputs import Input, decode_input, encode_input, guard_input
+from stretto_patterns.inputs import Input, as_messages, decode_input, encode_input, guard_input
 from stretto_patterns.streaming import listen, listener
 from stretto_patterns.sync import run_blocking
 from stretto_protocols import (
@@ -127,6 +127,12 @@ class Definition(Generic[R]):
         """Wrap each step inside it. An interceptor replaces an earlier one of the same class."""
         others = [other for other in self._hooks.interceptors if type(other) is not type(interceptor)]
         return self._set(interceptors=(*others, interceptor))
+
+    # The hooks by name, for wrappers that read them.
+    _trace_bus = property(lambda self: next(iter(self._hooks.buses), None))
+    _cost_tracker = property(lambda self: next(iter(self._hooks.trackers), None))
+    _context_ledger = property(lambda self: self._hooks.ledger)
+    _compressor = property(lambda self: self._hooks.compressor)
 
     def _set(self, **hooks: Any) -> Self:
         self._hooks = self._hooks._replace(**hooks)
@@ -289,6 +295,9 @@ class Definition(Generic[R]):
 
     def _conclude(self, input: Any, result: R, run: Run) -> tuple[str, Any, Sequence[Message]]:
         raise NotImplementedError
+
+    def _said(self, input: Any) -> Sequence[Message]:
+        return as_messages(input)
 
     def _restore(self, record: RunRecord) -> R:
         raise NotImplementedError

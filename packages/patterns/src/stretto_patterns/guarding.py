@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from stretto_patterns.answers import json_values
 from stretto_patterns.guardrails.stream_filter import StreamFilter, cleaned
-from stretto_protocols import Guard, GuardrailError, Sink, StreamChunk
+from stretto_protocols import Guard, GuardrailError, Message, Sink, StreamChunk, describe
 from stretto_protocols.scope import current
 
 # Metadata that says which step a chunk is about, and holds none of its text.
@@ -45,18 +46,62 @@ async def apply_guards(guards: Sequence[Guard], text: str, stage: str, field: st
     return text
 
 
-async def guard_arguments(guards: Sequence[Guard], value: Any, field: str = "") -> Any:
-    """A tool call's arguments with each text in them guarded."""
+async def guard_arguments(
+    guards: Sequence[Guard], value: Any, field: str = "", stage: str = "tool_call"
+) -> Any:
+    """JSON data, such as a tool call's arguments, with each text in it guarded."""
     if isinstance(value, str):
-        return await apply_guards(guards, value, "tool_call", field)
-    if type(value) is int:  # a card number may come as one
-        guarded = await apply_guards(guards, str(value), "tool_call", field)
-        return value if guarded == str(value) else guarded
+        return await apply_guards(guards, value, stage, field)
+    if type(value) in (int, float):  # a card number may come as one
+        text = str(value).removesuffix(".0")
+        guarded = await apply_guards(guards, text, stage, field)
+        return value if guarded == text else guarded
     if isinstance(value, dict):
-        return {key: await guard_arguments(guards, item, str(key)) for key, item in value.items()}
+        guarded_items = {}
+        for key, item in value.items():
+            # Only a key that is no parameter name can hold data.
+            name = key if str(key).isidentifier() else await guard_arguments(guards, key, "", stage)
+            while name != key and name in guarded_items:
+                name += "+"
+            guarded_items[name] = await guard_arguments(guards, item, str(key), stage)
+        return guarded_items
     if isinstance(value, list):
-        return [await guard_arguments(guards, item, field) for item in value]
+        return [await guard_arguments(guards, item, field, stage) for item in value]
     return value
+
+
+async def guard_answer(guards: Sequence[Guard], text: str, typed: bool) -> str:
+    """An answer after the output guards. In a typed one they also see the texts that JSON escapes hide."""
+    if typed and "\\" in text:
+        quick = [guard for guard in guards_for(guards, "output") if not is_async(guard)]
+        values = list(json_values(text))
+        guarded = await guard_arguments(quick, values, stage="output")
+        if guarded != values:
+            text = "\n".join(map(describe, guarded))
+    return await apply_guards(guards, text, "output")
+
+
+def masked(guards: Sequence[Guard], value: Any) -> Any:
+    """Work that comes with an answer or an error, without what the output guards would remove.
+
+    Guards that cost a call are not asked.
+    """
+    quick = [guard for guard in guards_for(guards, "output") if not is_async(guard)]
+
+    def mask(value: Any) -> Any:
+        if isinstance(value, str):
+            text = cleaned(quick, value)
+            return "[blocked]" if text is None else value if text == value else text
+        if isinstance(value, Message):
+            text, metadata = mask(value.content), mask(value.metadata)
+            if text is value.content and metadata == value.metadata:
+                return value
+            return replace(value, content=text, metadata=metadata, parsed=None)
+        if isinstance(value, dict):
+            return {key if str(key).isidentifier() else mask(key): mask(item) for key, item in value.items()}
+        return [mask(item) for item in value] if isinstance(value, list) else value
+
+    return mask(value) if quick else value
 
 
 def guard_stream(sink: Sink, guards: Sequence[Guard]) -> Sink:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from stretto_patterns.inputs import Input, input_text
+from stretto_patterns.values import as_json
 from stretto_protocols import (
     PLAIN,
     CallStep,
@@ -21,7 +22,6 @@ from stretto_protocols import (
     call_function,
     codec_for,
     current_scope,
-    describe,
     return_type,
 )
 
@@ -60,7 +60,7 @@ class FunctionMember:
         if isinstance(value, str):
             reply = Message(Role.ASSISTANT, str(value), self.name)
         else:
-            reply = Message(Role.ASSISTANT, describe(value), self.name, parsed=value)
+            reply = Message(Role.ASSISTANT, as_json(value), self.name, parsed=value)
         if scope and scope.sink:
             step.send("text", reply.content)
             step.send("stage_complete", reply.content)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from string import Formatter
 from time import perf_counter
@@ -14,9 +15,10 @@ from stretto_patterns.call_counts import UNKNOWN, CallRange
 from stretto_patterns.context import Context, Result
 from stretto_patterns.definition import Definition, RunArguments, _one
 from stretto_patterns.diagram import Diagram, Node
-from stretto_patterns.guarding import apply_guards
+from stretto_patterns.guarding import guard_answer, masked
 from stretto_patterns.inputs import Input, as_messages, decode_input, encode_input, guard_input
 from stretto_patterns.members import FunctionMember
+from stretto_patterns.streaming import listen
 from stretto_patterns.tools import FunctionTool, member_tool
 from stretto_protocols import (
     NO_HOOKS,
@@ -28,8 +30,10 @@ from stretto_protocols import (
     Run,
     RunRecord,
     Scope,
+    StreamChunk,
     Usage,
     did_you_mean,
+    ungrouped,
 )
 
 
@@ -98,6 +102,15 @@ class Pattern(Definition[Result]):
     ) -> Result:
         return await self._start(Context.of(input, context), options)
 
+    def stream(
+        self, input: Input, context: Context | None = None, **options: Unpack[RunArguments]
+    ) -> AsyncGenerator[StreamChunk, None]:
+        return (
+            listen(lambda: self.run(input, context, **options), self.name)
+            if context
+            else super().stream(input, **options)
+        )
+
     def set_pruner(self, pruner: Pruner | None, *more: Pruner) -> Self:
         """Let pruners end each debate or swarm inside it early, or drop members. The nearest ones win."""
         return self._set(
@@ -141,16 +154,20 @@ class Pattern(Definition[Result]):
                 input = input.fresh()  # the run keeps its input as it was, for a resume and for its thread
             if scope.hooks.buses:
                 scope.announce({"pattern_type": kind, "name": scope.name, "input": input.task})
-            work: Awaitable[Result] = self._execute(input)
-            result: object = await (work if self._hooks is NO_HOOKS else self._hooked(scope, work))
-            if not isinstance(result, Result):
-                if not isinstance(result, str | Message):
-                    raise ConfigError(
-                        f"{type(self).__name__}._execute must return a Result, a Message or text."
-                    )
-                result = input.result(result)
-            if self._hooks.guards:
-                await self._guard_output(result)
+            first_answer = len(scope.run.answers)
+            try:
+                work: Awaitable[Result] = self._execute(input)
+                result = self._as_result(
+                    input, await (work if self._hooks is NO_HOOKS else self._hooked(scope, work))
+                )
+                if self._hooks.guards:
+                    await self._guard_output(result)
+            except Exception as error:
+                answers = scope.run.answers
+                answers[first_answer:] = masked(self._hooks.guards, answers[first_answer:])
+                if (ours := ungrouped(error)) is not error:
+                    raise ours from ours.__cause__
+                raise
             usage = scope.usage_so_far()
             result.metadata["pattern_type"] = kind
             if scope.degraded:
@@ -168,23 +185,48 @@ class Pattern(Definition[Result]):
                 }
             return result
 
+    def _as_result(self, ctx: Context, returned: object) -> Result:
+        if isinstance(returned, Result):
+            return returned
+        if not isinstance(returned, str | Message):
+            raise ConfigError(f"{type(self).__name__}._execute must return a Result, a Message or text.")
+        return ctx.result(returned)
+
+    def _readers(self) -> Sequence[Any]:
+        """The members that may see the input, if nothing else does. A pattern of the user's may read it."""
+        return self.members() if type(self)._execute.__module__.startswith("stretto_patterns.") else ()
+
+    def _entry_guards(self) -> Sequence[Guard]:
+        # What the guards of every reader remove need never be stored. A guard that needs the whole
+        # text may be a paid call, which is not made twice.
+        if self._journal() is None or not (readers := self._readers()):
+            return self._hooks.guards
+        shared: list[Guard] | None = None
+        for reader in readers:
+            own = reader._entry_guards() if isinstance(reader, Definition) else ()
+            quick = [guard for guard in own if getattr(guard, "lookback", None) is not None]
+            shared = quick if shared is None else [guard for guard in shared if guard in quick]
+            if not shared:
+                break
+        return [*self._hooks.guards, *(shared or ())]
+
     async def _guard_input(self, guards: Sequence[Guard], input: Context) -> Context:
         guarded = await guard_input(guards, input.input)
         return Context.of(guarded, Context("", [], input.metadata, input.parent_id))
 
     async def _guard_output(self, result: Result) -> None:
-        original = result.output
-        result.output = await apply_guards(self._hooks.guards, original, "output")
+        guards, original, author = self._hooks.guards, result.output, self._author(result)
+        result.output = await guard_answer(guards, original, result.parsed is not None)
         if result.output != original:
-            # The reply that it came from, and its typed value, must not keep what was removed.
-            author = self._author(result)
             result.parsed = author._reparse(result.output) if author else None
-            result.messages = [
-                replace(reply, content=result.output, parts=(), parsed=result.parsed)
-                if reply.content == original
-                else reply
-                for reply in result.messages
-            ]
+        # The replies that it came from must not keep what was removed.
+        result.messages = [
+            masked(guards, reply)
+            if reply.content != original
+            else replace(reply, content=result.output, parts=(), parsed=result.parsed)
+            for reply in result.messages
+        ]
+        result.metadata = masked(guards, result.metadata)
 
     def _author(self, result: Result) -> Agent | None:
         """The agent whose typed output the result has."""
@@ -196,15 +238,26 @@ class Pattern(Definition[Result]):
 
     def _encode_input(self, input: Context) -> Any:
         data = encode_input(input.input)
-        return {"input": data, "metadata": input.metadata} if input.metadata else data
+        if not input.metadata and input.parent_id is None:
+            return data
+        try:
+            json.dumps(input.metadata)
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"In a journaled run, Context.metadata must be JSON data: {error}.") from None
+        return {"input": data, "metadata": input.metadata, "parent_id": input.parent_id}
 
     def _decode_input(self, data: Any) -> Context:
         if isinstance(data, dict):
-            return Context.of(decode_input(data["input"]), Context("", [], data["metadata"]))
+            return Context.of(
+                decode_input(data["input"]), Context("", [], data["metadata"], data["parent_id"])
+            )
         return Context.of(decode_input(data))
 
+    def _said(self, input: Context) -> Sequence[Message]:
+        return as_messages(input.input)
+
     def _conclude(self, input: Context, result: Result, run: Run) -> tuple[str, Any, Sequence[Message]]:
-        turn = [*as_messages(input.input), Message(Role.ASSISTANT, result.output)]
+        turn = [*self._said(input), Message(Role.ASSISTANT, result.output)]
         author = self._author(result)
         if result.parsed is not None and author is None:
             return result.output, None, turn  # only a replay can give the value its type back

@@ -203,10 +203,17 @@ class CircuitBreaker(Breaker):
         async def allow() -> bool:
             nonlocal decided_now
             decided_now = True
-            return self.allow()
+            if self.allow():
+                return True
+            if self.fallback_result is None:  # as the step's failure, so that a resume asks again
+                raise CircuitOpenError(
+                    f"The circuit for '{member.name}' is open after {self.failures} failures in a row. It "
+                    f"lets a call through every {self.reset_timeout_seconds:g} s."
+                )
+            return False
 
         if not await step("circuit", allow):
-            return self._refuse(member.name)
+            return _degraded(str(self.fallback_result), {"circuit_state": CircuitState.OPEN.value})
         try:
             answer = await member.run(input)  # type: ignore[arg-type]
         except Halt:
@@ -227,15 +234,6 @@ class CircuitBreaker(Breaker):
     def wrap(self, pattern: MemberLike) -> Pattern:
         """The pattern behind this breaker, to use as a member of another."""
         return _Protected(self, as_member(pattern))
-
-    def _refuse(self, name: str) -> Result:
-        fallback = self.fallback_result
-        if fallback is None:
-            raise CircuitOpenError(
-                f"The circuit for '{name}' is open after {self.failures} failures in a row. It lets a call "
-                f"through every {self.reset_timeout_seconds:g} s."
-            )
-        return _degraded(str(fallback), {"circuit_state": CircuitState.OPEN.value})
 
 
 class _Protected(Pattern):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from typing import Any, Literal
 from stretto_patterns.compression import FETCH, ORIGINALS, shorten
 from stretto_patterns.guarding import apply_guards, guard_arguments
 from stretto_patterns.tools import as_tool
+from stretto_patterns.values import as_json
 from stretto_protocols import (
     DEFAULT_CONCURRENCY,
     NO_HOOKS,
@@ -28,10 +30,13 @@ from stretto_protocols import (
     begin_effect,
     call_function,
     canonical,
+    chain_of,
     describe,
     did_you_mean,
+    failed_runs,
     parallel,
     scrub,
+    ungrouped,
     with_timeout,
 )
 
@@ -39,6 +44,10 @@ logger = logging.getLogger("stretto")
 
 #: A tool step's value: `content`, and `is_error` if it failed. Plain data, like the journal's.
 Outcome = dict[str, Any]
+
+_LOST_ANSWER = re.compile(
+    "Timeout|Disconnected|ConnectionReset|ConnectionAborted|BrokenPipe|RemoteProtocol|^ReadError"
+)
 
 MAX_RESULT_CHARS = 2_000_000
 # Compressing more characters than this is left to a thread.
@@ -119,6 +128,8 @@ class Toolbox:
 
 class ToolStep(Step[Outcome]):
     sink = None
+    #: Set once the tool itself is running.
+    tool: Tool | None = None
 
     def __init__(self, toolbox: Toolbox, call: ToolCall) -> None:
         self.kind = "tool"
@@ -166,27 +177,38 @@ class ToolStep(Step[Outcome]):
         while True:
             if decision := await begin_effect(self, arguments, tool.idempotent):
                 return _decided(decision)
+            self.tool = tool
             try:
                 work = tool.invoke(valid)
                 value = await (work if tool.timeout is None else with_timeout(tool.timeout, work, self.name))
-            except Halt:
-                raise
             except Exception as error:
-                if tool.idempotent or not _is_timeout(error):
+                if isinstance(ungrouped(error), Halt):
+                    raise
+                if tool.idempotent or not _left_it_unknown(error):
                     return self._report(error)
-                self.run.troubled = True  # it may have taken effect, so the next turn asks a person
+                self.run.troubled = True  # so the next turn asks a person
             else:
-                content = value if type(value) is str else describe(value)
-                if len(content) > self.toolbox.max_result_chars:
-                    return tool_error(
-                        f"The tool ran, but its result of {len(content)} characters is over "
-                        f"max_tool_result_chars={self.toolbox.max_result_chars}."
-                    )
-                return {"content": scrub(edited + content)}
+                return self.outcome_of(value, edited)
+
+    def outcome_of(self, value: Any, note: str) -> Outcome:
+        """It never raises: the tool has run, and a failure would have it run again."""
+        try:
+            content = value if type(value) is str else as_json(value)
+        except ValueError as error:
+            logger.warning("The result of the tool '%s' cannot be sent: %s", self.name, error)
+            return tool_error(scrub(f"The tool ran, but its result cannot be sent: {error}"))
+        if len(content) > self.toolbox.max_result_chars:
+            return tool_error(
+                f"The tool ran, but its result of {len(content)} characters is over "
+                f"max_tool_result_chars={self.toolbox.max_result_chars}."
+            )
+        return {"content": scrub(note + content)}
 
     async def _ask_approval(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any] | str:
         """The approved arguments, or the reason for a rejection."""
         prompt = f"Approve {self.name}({describe(arguments)})?"
+        if failures := failed_runs(self):
+            prompt += f" It has been tried {failures} time{'s' * (failures > 1)}, and raised an error."
         problem = ""
         while True:
             decision = await ask(prompt + problem, kind="approval", tool=self.name, arguments=arguments)
@@ -222,6 +244,10 @@ def _decided(decision: dict[str, Any]) -> Outcome:
     )
 
 
-def _is_timeout(error: Exception) -> bool:
-    """By name, because HTTP clients' timeouts do not derive from the built-in one."""
-    return any("Timeout" in kind.__name__ for kind in type(error).__mro__)
+def _left_it_unknown(error: Exception) -> bool:
+    """Whether a request may have gone out and its answer was lost.
+
+    By name, because HTTP and database clients have their own classes for it.
+    """
+    kinds = (kind.__name__ for cause in chain_of(error) for kind in type(cause).__mro__)
+    return any(_LOST_ANSWER.search(name) for name in kinds) and not isinstance(error, ToolError)

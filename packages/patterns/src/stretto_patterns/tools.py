@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
+import inspect
 import re
 from collections.abc import Awaitable, Callable
 from copy import copy
 from functools import partial
 from typing import Any, overload
 
-from stretto_protocols import ConfigError, Schema, Tool, call_function, is_async
+from stretto_patterns.sync import run_blocking
+from stretto_protocols import ConfigError, Schema, Scope, Tool, call_function, current_scope, is_async
 
 Approval = bool | Callable[[dict[str, Any]], bool]
 
@@ -16,10 +19,15 @@ _VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class FunctionTool:
-    """A function with the schema that its type hints and docstring give. It can still be called."""
+    """A function with the schema that its type hints and docstring give."""
 
     #: The agent or pattern that it runs, if it was made by `as_tool`.
     member: Any = None
+    function: Callable[..., Any]
+    spec: Schema
+    name: str
+    idempotent: bool
+    timeout: float | None
 
     def __init__(
         self,
@@ -27,14 +35,29 @@ class FunctionTool:
         *,
         name: str | None = None,
         description: str | None = None,
-        idempotent: bool = False,
-        approval: Approval = False,
+        idempotent: bool | None = None,
+        approval: Approval | None = None,
         timeout: float | None = None,
     ) -> None:
         from stretto_patterns.schemas import arguments_of, read_docstring
 
         source = getattr(function, "func", function)
-        self.name: str = name or getattr(source, "__name__", type(source).__name__)
+        #: The tool that `function` renames, binds or decorates. What that one declared still holds.
+        self.inner = inner = _tool_inside(function)
+        if inner:
+            idempotent = inner.idempotent if idempotent is None else idempotent
+            approval = inner.approval if approval is None else approval
+            timeout = timeout or inner.timeout
+            description = inner.spec.description if description is None else description
+            if source is inner:
+                name = name or inner.name
+                if isinstance(function, partial):
+                    function = partial(inner.function, *function.args, **function.keywords)
+                else:
+                    function = inner.function
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ConfigError(f"The tool '{name or source.__name__}' is a generator. Return a list instead.")
+        self.name = name or getattr(source, "__name__", type(source).__name__)
         if not _VALID_NAME.fullmatch(self.name):
             raise ConfigError(
                 f"'{self.name}' cannot name a tool: use 1 to 64 letters, digits, _ or -, as in "
@@ -48,8 +71,9 @@ class FunctionTool:
         adapter, schema, self._positional = arguments_of(self.name, function, parameters)
         self._validator = adapter.validator
         self.spec = Schema(self.name, schema, documented if description is None else description)
-        self.function, self.__doc__ = function, function.__doc__
-        self.idempotent, self.approval, self.timeout = idempotent, approval, timeout
+        self.function, self.__doc__, self.__name__ = function, function.__doc__, self.name
+        self.idempotent, self.timeout = bool(idempotent), timeout
+        self.approval: Approval = approval or False
         self._is_async = is_async(function)
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -68,8 +92,47 @@ class FunctionTool:
         named = {key: value for key, value in arguments.items() if key not in self._positional}
         return call_function(self.function, *[arguments[key] for key in self._positional], **named)
 
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        return self.function
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+        """Outside a run this is the plain function. Inside one the call is a step, approvals included."""
+        scope = current_scope()
+        if scope is None or self._is_covered(scope):
+            return self.function(*args, **kwargs)
+        if self._is_async:
+            return self.call(*args, **kwargs)
+        if asyncio._get_running_loop() is None:
+            return run_blocking(self.call(*args, **kwargs))
+        if self.idempotent and not self.approval:
+            return self.function(*args, **kwargs)
+        raise ConfigError(
+            f"In async code, call the tool as `await {self.name}.call(...)`, which makes it a step."
+        )
+
+    async def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Call it from your own async code as a step: approved if need be, recorded, and never run twice."""
+        from stretto_patterns.direct_calls import call_directly
+
+        if current_scope() is None:
+            return await call_function(self.function, *args, **kwargs)
+        return await call_directly(self, args, kwargs)
+
+    def _is_covered(self, scope: Scope) -> bool:
+        """Whether the tool step that calls it already gives what it declares."""
+        caller = getattr(next(above for above in scope.lineage() if above.kind != "attempt"), "tool", None)
+        if caller is None:
+            return False
+        if getattr(caller, "inner", None) is self:
+            return True
+        return not self.approval and (self.idempotent or not caller.idempotent)
+
+
+def _tool_inside(function: Any) -> FunctionTool | None:
+    while function is not None and not isinstance(function, FunctionTool):
+        function = function.func if isinstance(function, partial) else getattr(function, "__wrapped__", None)
+    return function
 
 
 class _MethodTool:
@@ -117,7 +180,8 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 
 def as_tool(candidate: Any) -> Tool:
     """A tool, from a tool, a plain function, an agent or a pattern."""
-    if isinstance(candidate, FunctionTool | Tool):
+    # functools.wraps copies a tool's attributes onto a plain function.
+    if not inspect.isfunction(candidate) and isinstance(candidate, FunctionTool | Tool):
         return candidate
     if hasattr(candidate, "run") and hasattr(candidate, "name"):
         return member_tool(candidate)

@@ -3,7 +3,7 @@
 from stretto_protocols.branches import DEFAULT_CONCURRENCY, parallel
 from stretto_protocols.breaker import Breaker, CircuitState
 from stretto_protocols.codec import PLAIN, Codec, canonical, codec_for, describe, digest, return_type
-from stretto_protocols.effects import begin_effect
+from stretto_protocols.effects import begin_effect, failed_runs
 from stretto_protocols.errors import (
     AnswerError,
     AuthenticationError,
@@ -36,7 +36,7 @@ from stretto_protocols.errors import (
 )
 from stretto_protocols.events import StreamChunk, TraceEvent
 from stretto_protocols.execution import Job, RunOptions, execute, fingerprint_part, runs_under
-from stretto_protocols.failures import decode_failure, encode_failure, was_replayed
+from stretto_protocols.failures import chain_of, decode_failure, encode_failure, ungrouped, was_replayed
 from stretto_protocols.forks import KEEP, Fork
 from stretto_protocols.hooks import (
     NO_HOOKS,
@@ -196,6 +196,7 @@ __all__ = [
     "begin_effect",
     "call_function",
     "canonical",
+    "chain_of",
     "codec_for",
     "current_scope",
     "decode_failure",
@@ -207,6 +208,7 @@ __all__ = [
     "encode_failure",
     "estimate_tokens",
     "execute",
+    "failed_runs",
     "fingerprint_part",
     "idempotency_key",
     "install_hint",
@@ -221,6 +223,7 @@ __all__ = [
     "scrub",
     "step",
     "thread_held_error",
+    "ungrouped",
     "was_replayed",
     "with_timeout",
 ]

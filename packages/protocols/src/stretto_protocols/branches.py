@@ -33,7 +33,12 @@ async def parallel(branches: Iterable[Work[T]], limit: int = DEFAULT_CONCURRENCY
         if current_scope() is None:
             return await _Group(None, works, limit).join()
         with Scope("group", "parallel") as scope:
-            return await _Group(scope, works, limit).join()
+            group = _Group(scope, works, limit)
+            scope.run.groups[scope] = group.running.values()
+            try:
+                return await group.join()
+            finally:
+                del scope.run.groups[scope]
     except BaseException:
         for work in works:
             if iscoroutine(work) and getcoroutinestate(work) == CORO_CREATED:

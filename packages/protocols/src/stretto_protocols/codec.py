@@ -34,10 +34,15 @@ def codec_for(annotation: Any) -> Codec:
 @lru_cache(maxsize=1024)
 def _pydantic_codec(annotation: Any) -> Codec:
     try:
-        from pydantic import TypeAdapter
+        from pydantic import PydanticUserError, TypeAdapter
     except ImportError:
         raise ConfigError(f"Recording a value of type {annotation} needs pydantic; install it.") from None
-    adapter = TypeAdapter(annotation)
+    try:
+        adapter = TypeAdapter(annotation)
+    except PydanticUserError as error:
+        raise ConfigError(
+            f"A {annotation} cannot be journaled. Return JSON data, a dataclass or a pydantic model."
+        ) from error
     return Codec(
         lambda value: adapter.dump_python(value, mode="json", by_alias=True, round_trip=True),
         lambda data: adapter.validate_json(dumps(data)),
@@ -46,15 +51,18 @@ def _pydantic_codec(annotation: Any) -> Codec:
 
 def return_type(function: Callable[..., Any]) -> Any:
     """The declared return type, or `Any` if there is none that can be resolved."""
-    while hasattr(function, "func"):
-        function = function.func
+    owner = getattr(function, "__self__", None)
+    while inner := getattr(function, "func", None) or getattr(function, "__wrapped__", None):
+        function = inner
     annotation = getattr(function, "__annotations__", {}).get("return", Any)
     if isinstance(annotation, str):
         try:
             # The same evaluation as typing.get_type_hints, which would also need every parameter's type.
-            return eval(annotation, getattr(function, "__globals__", {}))
+            annotation = eval(annotation, getattr(function, "__globals__", {}))
         except NameError:
             return Any
+    if getattr(annotation, "_name", None) == "Self" and owner is not None:
+        return owner if isinstance(owner, type) else type(owner)
     return annotation
 
 
@@ -69,7 +77,7 @@ def _describe(value: Any) -> Any:
     if hasattr(value, "items"):
         return dict(value)
     if isinstance(value, set | frozenset):
-        return sorted(map(canonical, value))
+        return sorted(value, key=canonical)
     text = str(value)
     # A default repr holds a memory address, which differs in the process that resumes.
     return type(value).__qualname__ if " at 0x" in text else text
@@ -78,10 +86,26 @@ def _describe(value: Any) -> Any:
 dumps: Callable[[Any], str] = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 loads = json.loads
 
-#: JSON for people to read: any value is accepted.
-describe: Callable[[Any], str] = json.JSONEncoder(
-    ensure_ascii=False, separators=(",", ":"), default=_describe, skipkeys=True
-).encode
+_described = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_describe).encode
+
+
+def describe(value: Any) -> str:
+    """JSON for people to read: any value is accepted."""
+    try:
+        return _described(value)
+    except TypeError:
+        return _described(_with_text_keys(value))
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_text_keys(item) for item in value]
+    return (
+        value if value is None or isinstance(value, str | int | float) else _with_text_keys(_describe(value))
+    )
+
 
 _sorted = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), default=_describe, sort_keys=True
@@ -96,7 +120,13 @@ def canonical(value: Any) -> str:
         return repr(value)
 
 
-def digest(text: str, size: int = 12) -> str:
+def new_hasher(size: int = 12) -> Any:
     from hashlib import blake2b
 
-    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=size).hexdigest()
+    return blake2b(digest_size=size)
+
+
+def digest(text: str, size: int = 12) -> str:
+    hasher = new_hasher(size)
+    hasher.update(text.encode("utf-8", "surrogatepass"))
+    return str(hasher.hexdigest())

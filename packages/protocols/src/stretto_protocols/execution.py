@@ -74,6 +74,9 @@ class Job(Protocol):
     def _conclude(self, input: Any, result: Any, run: Run, /) -> tuple[str, Any, Sequence[Message]]:
         """The output text, the result as data (`None`: rebuild it by replay) and the thread's turn."""
 
+    def _said(self, input: Any, /) -> Sequence[Message]:
+        """The input as the messages of a thread."""
+
     def _restore(self, record: RunRecord, /) -> Any: ...
 
 
@@ -97,11 +100,13 @@ def runs_under(hooks: Hooks) -> Iterator[None]:
 async def execute(job: Job, input: Any, options: RunOptions, journaled: bool) -> Any:
     """Run `job` as a root. `journaled` says that it may have a journal, which a plain run never looks for."""
     run = Run(options.run_id or os.urandom(8).hex(), options.sink)
+    run.user = options.user
     if (outer := _outer_hooks.get()) is not NO_HOOKS:
         run.root.hooks = run.root.hooks.around(outer)
     execution = _Execution(job, run, input, options)
     if options.thread is None:
-        return await execution.drive(journaled or options.run_id is not None or options.fork is not None)
+        named = options.run_id is not None or options.user is not None
+        return await execution.drive(journaled or named or options.fork is not None)
     async with threads.turn_on(job._store()[0], options.thread):
         return await execution.drive(True)
 
@@ -192,6 +197,7 @@ class _Execution:
             await lease.write(answers, replace(record))
         self.input = job._decode_input(record.input) if run.durable else record.input
         run.thread, run.user, run.history = record.thread, record.user, lease.history
+        run.parent = record.parent
         entries = [*lease.entries, *answers]
         if run.durable or entries:
             run.log.clear()
@@ -265,7 +271,7 @@ class _Execution:
         if record.thread is None or record.parent is not None:
             turn = ()
         elif self.run.durable:
-            turn = [Message.from_dict(data) for data in loads(scrub(describe(turn)))]
+            turn = _scrubbed(turn)
         await self._store(self.lease, ended, turn)
 
     async def _store_interruption(self, error: BaseException) -> None:
@@ -279,15 +285,28 @@ class _Execution:
             return
         ended = replace(self.lease.record, status="failed" if isinstance(error, Exception) else "cancelled")
         ended.error = scrub(f"{type(error).__name__}: {error}") if isinstance(error, Exception) else None
-        if isinstance(error, Diverged):
-            ended.status = "waiting" if ended.pending else "failed"
-        else:
+        if ended.pending:
+            ended.status = "waiting"  # its other questions are still open
+        if not isinstance(error, Diverged):
             tape_of(run).void(error)
         try:
-            await self._store(self.lease, ended, diverged=isinstance(error, Diverged))
+            await self._store(self.lease, ended, self._unfinished_turn(ended), isinstance(error, Diverged))
         except JournalError as failure:  # the first error is the one to report, and the run can still resume
             if not isinstance(error, JournalError):
                 logger.warning("The end of run %s could not be stored: %s", run.id, failure)
+
+    def _unfinished_turn(self, record: RunRecord) -> Sequence[Message]:
+        """What the thread's next run must know of this one: the side effects that it began."""
+        effects = self.run.tape.effects.values() if self.run.tape else ()
+        calls = [
+            f"{effect.intent.name}({effect.intent.input}){'' if effect.outcome else ', outcome unknown'}"
+            for effect in effects
+            if effect.stands and effect.step and effect.step.effect is not None
+        ]
+        if not calls or record.thread is None or record.parent is not None:
+            return ()
+        note = f"[I did not finish this answer. I had already called: {'; '.join(calls)}.]"
+        return _scrubbed([*self.job._said(self.input), Message.assistant(note)])
 
     async def _store(
         self, lease: Lease, record: RunRecord, turn: Sequence[Message] = (), diverged: bool = False
@@ -313,6 +332,10 @@ class _Execution:
             memory.forget(self.run.id)
 
 
+def _scrubbed(messages: Sequence[Message]) -> list[Message]:
+    return [Message.from_dict(data) for data in loads(scrub(describe(messages)))]
+
+
 def _check_definition(record: RunRecord, now: dict[str, str]) -> None:
     before = record.definition
     changes = [
@@ -323,8 +346,9 @@ def _check_definition(record: RunRecord, now: dict[str, str]) -> None:
     if changes:
         more = f"; and {len(changes) - 8} more" if len(changes) > 8 else ""
         raise RunMismatchError(
-            f"Run {record.id} began under another definition: {'; '.join(changes[:8])}{more}. Restore it, "
-            "fork the run, or resume with allow_changes=True, which works if the record still replays."
+            f"Run {record.id} began under another definition: {'; '.join(changes[:8])}{more}.",
+            advice="Restore it, fork the run, or resume with allow_changes=True, which works if the record "
+            "still replays.",
         )
 
 

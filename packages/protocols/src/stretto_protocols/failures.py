@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from json import JSONDecodeError
 from typing import Any
 
-from stretto_protocols.codec import dumps
+from stretto_protocols.codec import describe, dumps, loads
+from stretto_protocols.errors import GuardrailError, Halt, OutputError, StrettoError
 
 _MARK = "_stretto_replayed"
+_OS_FIELDS = ("errno", "strerror", "filename")
 _RUN_DETAILS = ("run_id", "usage", "partial")
 
 
@@ -16,12 +19,51 @@ def was_replayed(error: BaseException) -> bool:
     return _MARK in vars(error)
 
 
+def chain_of(error: BaseException) -> list[BaseException]:
+    """The error, and each one that it was raised from, during, or as a group of."""
+    chain = [error]
+    for link in chain:
+        members = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+        for cause in (link.__cause__, link.__context__, *members):
+            if cause is not None and not any(cause is known for known in chain):
+                chain.append(cause)
+    return chain
+
+
+def ungrouped(error: BaseException) -> BaseException:
+    """Our error out of a `TaskGroup`'s group, so that no handler takes a stop for a plain failure."""
+    if not isinstance(error, BaseExceptionGroup):
+        return error
+    members = [ungrouped(member) for member in error.exceptions]
+    if halt := next((member for member in members if isinstance(member, Halt)), None):
+        return halt
+    return members[0] if all(isinstance(member, StrettoError) for member in members) else error
+
+
+def blames_the_answer(error: BaseException) -> bool:
+    """Whether trying again is of use only with a new answer from the model."""
+    if isinstance(error, GuardrailError):
+        return error.stage == "output"
+    return isinstance(error, OutputError | JSONDecodeError) or _is_pydantic(type(error))
+
+
+def _is_pydantic(kind: type) -> bool:
+    return hasattr(kind, "from_exception_data")
+
+
 def replay_of(error: Exception) -> Exception:
     """A marked copy of a failure that was kept in memory. The original may be raised again for real."""
+    if _is_pydantic(type(error)):
+        return decode_failure(encode_failure(error))
     try:
-        return _bare(type(error), error.args, vars(error))
+        return _bare(type(error), error.args, _attributes(error))
     except TypeError:
         return error
+
+
+def _attributes(error: BaseException) -> dict[str, Any]:
+    fields = _OS_FIELDS if isinstance(error, OSError) else ()
+    return {key: value for key in fields if (value := getattr(error, key)) is not None} | vars(error)
 
 
 def _bare(kind: type[Exception], args: Sequence[Any], attributes: dict[str, Any]) -> Exception:
@@ -30,6 +72,9 @@ def _bare(kind: type[Exception], args: Sequence[Any], attributes: dict[str, Any]
     error: Exception = builtin.__new__(kind)  # type: ignore[call-overload]
     error.args = tuple(args)
     vars(error).update(attributes, **{_MARK: True})
+    for key in _OS_FIELDS if isinstance(error, OSError) else ():
+        if key in attributes:
+            setattr(error, key, attributes[key])
     return error
 
 
@@ -37,9 +82,15 @@ def encode_failure(error: BaseException) -> dict[str, Any]:
     kinds = [kind for kind in type(error).__mro__ if issubclass(kind, Exception) and _MARK not in vars(kind)]
     attributes = {
         key: value
-        for key, value in vars(error).items()
+        for key, value in _attributes(error).items()
         if not key.startswith("_") and key not in _RUN_DETAILS and _is_json(value)
     }
+    if _is_pydantic(type(error)):
+        invalid: Any = error
+        attributes = {
+            "title": invalid.title,
+            "problems": loads(describe(invalid.errors(include_context=False))),
+        }
     return {
         "types": [_label(kind) for kind in kinds],
         "message": str(error),
@@ -65,13 +116,33 @@ def decode_failure(data: dict[str, Any], replayed: bool = True) -> Exception:
             continue
         try:
             namespace = {"__str__": lambda self: data["message"], "__module__": base.__module__, _MARK: True}
-            error = _bare(type(base.__name__, (base,), namespace), data["args"], data["attributes"])
+            stand_in = type(base.__name__, (base,), namespace)
+            if _is_pydantic(base):
+                error = _validation_error(stand_in, **data["attributes"])
+            else:
+                error = _bare(stand_in, data["args"], data["attributes"])
         except TypeError:  # a final class, or one that cannot exist without its own arguments
             continue
         if not replayed:
             del vars(error)[_MARK]
         return error
     return Exception(data["message"])
+
+
+def _validation_error(kind: Any, title: str, problems: list[dict[str, Any]]) -> Exception:
+    from pydantic_core import PydanticCustomError  # already loaded, or its class would not be known
+
+    lines = [
+        {
+            "type": PydanticCustomError(item["type"], item["msg"]),
+            "loc": tuple(item["loc"]),
+            "input": item["input"],
+        }
+        for item in problems
+    ]
+    error: Exception = kind.from_exception_data(title, lines)
+    vars(error)[_MARK] = True
+    return error
 
 
 def _label(kind: type) -> str:

@@ -57,6 +57,7 @@ def fork_entries(fork: Fork, entries: Sequence[Entry]) -> tuple[list[Entry], dic
     kept = [
         replace(effect.intent, status="inherited", value=effect.outcome.value if effect.outcome else None)
         for effect in read_effects(entries).values()
+        if effect.stands
     ]
     kept += [entry for entry in outcomes if is_kept(entry)]
     redone = target.address if target else "none"

@@ -22,6 +22,14 @@ class Effect:
     unknown: int = 0
     #: The step that ran it or reused its outcome in this execution.
     step: Step[Any] | None = None
+    #: How many times it ran and raised.
+    failures: int = 0
+    #: Whether the run has since taken another course, as a fork does.
+    superseded: bool = False
+
+    @property
+    def stands(self) -> bool:
+        return bool(self.outcome or self.unknown)
 
 
 class History:
@@ -40,6 +48,8 @@ class History:
         last_end = {entry.address: entry.seq for entry in outcomes}
         unknown = {address for address, effect in self.effects.items() if effect.unknown}
         for entry in outcomes:
+            if entry.optional and entry.address in self.effects:
+                self.effects[entry.address].superseded = True
             above = ancestors(entry.address)
             if not any(last_end.get(scope, 0) > entry.seq or scope in unknown for scope in above):
                 self.ordered.append(entry)
@@ -71,13 +81,14 @@ def read_effects(entries: Sequence[Entry]) -> dict[str, Effect]:
 def note_effect(effects: dict[str, Effect], entry: Entry) -> None:
     effect = effects.get(entry.address)
     if entry.status == "inherited":
-        effects[entry.address] = Effect(entry, entry)
+        effects[entry.address] = Effect(entry, entry, superseded=True)
     elif entry.status == "intent" and entry.kind == "tool":
-        effects[entry.address] = Effect(entry, None, effect.unknown + 1 if effect else 1)
+        unknown, failures = (effect.unknown, effect.failures) if effect else (0, 0)
+        effects[entry.address] = Effect(entry, None, unknown + 1, failures=failures)
     elif effect and entry.status == "done":
         effect.outcome, effect.unknown = entry, 0
     elif effect and entry.status == "failed" and effect.unknown:
-        del effects[entry.address]
+        effect.failures, effect.unknown = effect.failures + effect.unknown, 0
 
 
 def _read_charges(entries: Sequence[Entry]) -> list[Entry]:

@@ -8,13 +8,13 @@ from functools import lru_cache
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Protocol
 
-from stretto_protocols.codec import Codec, describe, digest
+from stretto_protocols.codec import Codec, describe, digest, new_hasher
 from stretto_protocols.errors import BudgetExceededError, ProviderError
 from stretto_protocols.events import StreamChunk
 from stretto_protocols.hooks import NO_HOOKS, Quote, Reservation
 from stretto_protocols.messages import Message, Role
 from stretto_protocols.requests import NO_SETTINGS, ModelReply, ModelRequest, ModelSettings
-from stretto_protocols.scope import logger
+from stretto_protocols.scope import current, logger
 from stretto_protocols.secrets import scrub
 from stretto_protocols.steps import Step
 from stretto_protocols.usage import Usage
@@ -65,10 +65,20 @@ class ModelStep(Step[ModelReply]):
         request = self.request
         if not durable:
             return request.messages[-1].content if request.messages else ""
-        parts = [message.derived("digest", _digest) for message in request.messages]
-        parts += [tool.text for tool in request.tools]
+        # An agent's next request extends its last one, so the hash goes on from where that stopped.
+        scope, messages = current.get(), request.messages
+        assert scope is not None
+        earlier, hasher = scope.hashed or ((), None)
+        if hasher is None or earlier != messages[: len(earlier)]:
+            earlier, hasher = (), new_hasher()
+        for message in messages[len(earlier) :]:
+            hasher.update(message.derived("digest", _digest).encode() + b"\0")
+        scope.hashed = (messages[:], hasher)
+        parts = [tool.text for tool in request.tools]
         parts += [request.output.text if request.output else "", request.settings.text]
-        return digest("\0".join(parts))
+        whole = hasher.copy()
+        whole.update("\0".join(parts).encode("utf-8", "surrogatepass"))
+        return str(whole.hexdigest())
 
     def new_messages(self) -> list[Message]:
         """The messages since the model last spoke. Storing or tracing whole histories would be quadratic."""
@@ -79,7 +89,8 @@ class ModelStep(Step[ModelReply]):
         return list(messages[start:])
 
     def shown_input(self) -> Any:
-        return self.new_messages()
+        # A ledger journals its own messages, once each.
+        return [message for message in self.new_messages() if "ledger" not in message.metadata]
 
     def opening(self) -> dict[str, Any]:
         request = self.request

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from typing import Any
+from contextlib import suppress
 
 from stretto_protocols.branches import Branch
 from stretto_protocols.errors import Diverged, RunPaused
 from stretto_protocols.history import History
 from stretto_protocols.records import Entry, Question, ancestors
 from stretto_protocols.scope import Run, Scope
+from stretto_protocols.waiting import all_accounted_for, rest_wait_for_locks
 
 # Tasks of the user's own may be asleep between steps, where we cannot see them. A run that has such
 # tasks counts as stuck only after this long; a replay adds twice the time that the first run took.
 PATIENCE = 2.0
 MAX_PATIENCE = 60.0
+_GLANCE = 0.05
 
 
 async def settle() -> None:
@@ -138,15 +140,26 @@ class Replay:
             self._changed.clear()
             if self._advance():
                 continue
-            if not self.run.root.blocked:
-                await self._changed.wait()
-                continue
-            try:
-                async with asyncio.timeout(self._patience()):
-                    await self._changed.wait()
-            except TimeoutError:
-                if not self._changed.is_set():
+            if self.run.root.blocked:
+                if not await self._changes_within(self._patience()):
                     self._unstick()
+            elif not self._futures:
+                await self._changed.wait()
+            else:
+                # What is not blocked may queue for a lock that a parked branch will never release.
+                if await self._changes_within(_GLANCE):
+                    continue
+                stuck, ended = rest_wait_for_locks(self.run), len(self.run.log)
+                patience = MAX_PATIENCE if stuck and self.unconsumed() else PATIENCE
+                quiet = not await self._changes_within(patience) and ended == len(self.run.log)
+                if quiet and stuck and rest_wait_for_locks(self.run):
+                    self._unstick()
+
+    async def _changes_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
+        return self._changed.is_set()
 
     def _advance(self) -> bool:
         order = self._order
@@ -206,21 +219,12 @@ class Replay:
         head = self._order[0] if self._order else self.unconsumed()
         if head and head.optional:
             return 0
-        spawned = self.run.spawned
-        if spawned:
-            sure = all(scope.parent and self._only_gathers(scope.parent.task) for scope in spawned.values())
-        else:
-            sure = not (head and head.spawned)
+        sure = (
+            all_accounted_for(self.run, head is not None) if self.run.spawned else not (head and head.spawned)
+        )
         if head is None:
             return 0 if sure else PATIENCE
         # A step that the first run's own timeout cancelled is waiting to be cancelled again.
         if sure and not any(scope.address in self._cancelled for scope in self._futures):
             return 0
         return min(MAX_PATIENCE, PATIENCE + 2 * (head.started - self._began))
-
-    def _only_gathers(self, task: Any) -> bool:
-        """Whether a task awaits a `gather` of tasks that are all blocked. If unsure, false."""
-        children = getattr(getattr(task, "_fut_waiter", None), "_children", None)
-        return children is not None and all(
-            child.done() or child in self.run.spawned or self._only_gathers(child) for child in children
-        )

@@ -5,14 +5,15 @@ from __future__ import annotations
 import asyncio
 import logging
 from asyncio import CancelledError, current_task
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextvars import ContextVar, Token
 from time import perf_counter, time
 from typing import TYPE_CHECKING, Any, Self
 
 from stretto_protocols.codec import digest
-from stretto_protocols.errors import GuardrailError, LimitExceededError, OutputError, RunPaused
+from stretto_protocols.errors import LimitExceededError, RunPaused
 from stretto_protocols.events import StreamChunk, TraceEvent
+from stretto_protocols.failures import blames_the_answer
 from stretto_protocols.hooks import NO_HOOKS, Hooks
 from stretto_protocols.secrets import scrub
 from stretto_protocols.usage import Usage
@@ -70,6 +71,10 @@ class Run:
         self.answers: list[Message] = []
         #: Side effects that began before there was a tape.
         self.effects: list[Step[Any]] = []
+        #: Side effects inside scopes that have failed.
+        self.abandoned: list[Step[Any]] = []
+        #: The tasks of each `parallel` that is under way.
+        self.groups: dict[Scope, Collection[asyncio.Task[None]]] = {}
         #: Errors of parallel branches that lost to a sibling's.
         self.lost: list[BaseException] = []
         #: Tasks that the user's code made, while they are inside a scope.
@@ -81,7 +86,7 @@ class Run:
     def discard(self) -> None:
         """Drop what an ended execution holds. Steps point back at their run, so no one else would."""
         self.log, self.effects, self.answers, self.lost, self.state = [], [], [], [], {}
-        self.tape = self.root.task = self.root._counts = None
+        self.tape = self.root.task = self.root._counts = self.root.effects = None
 
     def stop(self, reason: BaseException) -> None:
         """End the run from outside its code: all of it is cancelled, and only the root raises `reason`."""
@@ -115,6 +120,9 @@ class Scope:
     degraded = False
     error: BaseException | None = None
     usages: list[Usage] | None = None
+    effects: list[Step[Any]] | None = None
+    #: The history of the last model call inside it, and the state of its hash.
+    hashed: tuple[Sequence[Message], Any] | None = None
     #: The payload of the end event.
     summary: dict[str, Any] | None = None
     started = 0.0
@@ -199,6 +207,7 @@ class Scope:
             self._announce_end(error)
         parent.open_children -= 1
         if run.tape:
+            self.hashed = None
             if self.blocked:
                 parent.blocked_children -= 1
                 self.blocked = False
@@ -217,10 +226,11 @@ class Scope:
     def _fail(self, parent: Scope, error: BaseException) -> None:
         self.error = error
         self.run.troubled = True
+        self.run.abandoned += self.effects or ()
         if parent._vacant is None:
             parent._vacant = {}
         parent._vacant.setdefault((self.name, self.key), []).append(self.occurrence)
-        if isinstance(error, OutputError) or (isinstance(error, GuardrailError) and error.stage == "output"):
+        if blames_the_answer(error):
             from stretto_protocols.tape import tape_of
 
             tape_of(self.run).reject_answers(self, error)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from stretto_protocols.codec import PLAIN, Codec, canonical, codec_for, digest, return_type
 from stretto_protocols.errors import ConfigError, LimitExceededError, StepTimeoutError
+from stretto_protocols.failures import ungrouped
 from stretto_protocols.hooks import NO_HOOKS, Hooks, Interceptor
 from stretto_protocols.scope import Run, Scope, current, current_scope
 from stretto_protocols.tape import tape_of
@@ -66,6 +67,15 @@ class Step(Scope, Generic[T]):
     def finished(self, value: T) -> None:
         """Called with the outcome, whether it is new or replayed."""
 
+    def claim_effect(self) -> None:
+        """Have each scope above report this side effect as abandoned if that scope fails."""
+        scope: Scope | None = self
+        while scope is not None:
+            if scope.effects is None:
+                scope.effects = []
+            scope.effects.append(self)
+            scope = scope.parent
+
     async def execute(self) -> T:
         parent = current.get()
         if parent is None or parent.run.completed:
@@ -95,7 +105,9 @@ class Step(Scope, Generic[T]):
                         if hooks.buses:
                             self.summary = self.closing(value)
                 except BaseException as error:
-                    await self._record_failure(error)
+                    await self._record_failure(ours := ungrouped(error))
+                    if ours is not error:
+                        raise ours from ours.__cause__
                     raise
                 if run.tape:
                     await run.tape.commit(self)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stretto_protocols.codec import describe, dumps, loads
 from stretto_protocols.errors import ConfigError, Halt
-from stretto_protocols.failures import decode_failure, encode_failure, replay_of
+from stretto_protocols.failures import chain_of, decode_failure, encode_failure, replay_of
 from stretto_protocols.history import History, note_effect
 from stretto_protocols.records import Entry, EntryStatus, Lease
 from stretto_protocols.replay import Replay, settle
@@ -59,6 +59,10 @@ class Tape:
         self.run = run
         self.replay = Replay(run, history)
         self.effects = history.effects
+        #: By tool, the addresses of the effects that may belong to abandoned work.
+        self.suspects: dict[str, dict[str, None]] = {}
+        for address, effect in self.effects.items():
+            self.suspects.setdefault(effect.intent.name, {})[address] = None
         run.entries, run.charges = entries, history.charges
         #: The steps that a retry reuses, by address.
         self.finished: dict[str, Step[Any]] = {}
@@ -76,6 +80,7 @@ class Tape:
         """Give the step its known outcome and return true, or return false once it may run."""
         if (effect := self.effects.get(step.address)) and effect.unknown:
             effect.step = step  # it is taken up again, so an equal call elsewhere is no repeat of it
+            step.claim_effect()
         earlier = self.finished.get(step.address)
         entry = earlier.entry if earlier else await self.replay.take(step)
         if entry is None and step.kind != "attempt" and step.address not in self.replay.containers:
@@ -98,6 +103,7 @@ class Tape:
         self.finished[step.address] = step
         if effect := self.effects.get(step.address):
             effect.step = step
+            step.claim_effect()
         return True
 
     async def commit(self, step: Step[Any]) -> None:
@@ -109,9 +115,12 @@ class Tape:
         self.run.log.append(step)
         await self.flush()
         if step.spawned:
-            # Space outcomes as a replay does, so that the user's tasks interleave the same way in both.
-            async with self._one_at_a_time:
-                await settle()
+            await self._keep_distance()
+
+    async def _keep_distance(self) -> None:
+        """Space outcomes as a replay does, so that the user's tasks interleave the same way in both."""
+        async with self._one_at_a_time:
+            await settle()
 
     async def fail(self, step: Step[Any], error: BaseException) -> None:
         self.add_outcome(step)
@@ -122,6 +131,8 @@ class Tape:
             await self.flush()  # or a crash would make a known outcome unknown
         elif self._last_write and not self._last_write.done():
             await asyncio.wait([self._last_write])  # or this failure would overtake an earlier result
+        if step.spawned:
+            await self._keep_distance()
 
     async def flush(self) -> None:
         if self._lease and self.unwritten:
@@ -187,24 +198,34 @@ class Tape:
         if error is self._last_rejection:
             return
         self._last_rejection = error
-        inside, rejected = scope.address + "/", []
-        for step in reversed(self.run.log):
-            if step.address.startswith(inside) and step.entry:
-                if step.kind in ("tool", "question"):
-                    break
-                if step.kind != "step" and self.finished.pop(step.address, None):
-                    step.rejected_by = error
-                    rejected.append(step.entry.seq)
+        rejected = self._reject_inside(scope, error, last_only=False)
+        if not rejected and scope.kind == "function" and scope.parent:
+            # It asked no model itself, so it is about the answer that it was given.
+            rejected = self._reject_inside(scope.parent, error, last_only=True)
         if rejected:
             self.add("reject", None, dumps(rejected))
 
+    def _reject_inside(self, scope: Scope, error: BaseException, last_only: bool) -> list[int]:
+        inside = scope.address + "/"
+        found: list[Step[Any]] = []
+        for step in reversed(self.run.log):
+            if step.address.startswith(inside):
+                if step.kind in ("tool", "question"):
+                    break
+                if step.kind != "step" and self.finished.get(step.address) == step:
+                    found.append(step)
+                    if last_only and step.kind == "model":
+                        break
+        if not any(step.kind == "model" or step.usages for step in found):
+            return []
+        for step in found:
+            step.rejected_by = error
+            del self.finished[step.address]
+        return [step.entry.seq for step in found if step.entry]
+
     def void(self, error: BaseException) -> None:
         """Have a resume try again whatever led to `error`, which ended the run."""
-        causes = {id(lost) for lost in self.run.lost}
-        cause: BaseException | None = error
-        while cause is not None:
-            causes.add(id(cause))
-            cause = cause.__cause__ if id(cause.__cause__) not in causes else None
+        causes = {id(cause) for cause in (*self.run.lost, *chain_of(error))}
         seqs = set()
         trailing = True
         for step in reversed(self.run.log):

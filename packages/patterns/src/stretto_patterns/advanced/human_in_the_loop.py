@@ -96,7 +96,7 @@ class HumanInTheLoop(Pattern):
     async def _execute(self, ctx: Context) -> Result:
         request, modified = ctx.input, False
         for revision in range(self.max_revisions + 1):
-            draft = await ctx.call(self.agent, request)
+            draft = await ctx.call_again(revision + 1, self.agent, request)
             decision = await self._review(draft.content, {"revision": revision, "task": ctx.task})
             if decision.modified_output not in (None, draft.content):
                 draft, modified = self._edited(decision.modified_output or ""), True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
 
 from stretto_patterns.context import Context, Result
@@ -110,10 +111,13 @@ class Graph(Structure, Generic[S]):
         return await super().run(input, context, **options)
 
     def stream(
-        self, input: Input | S | Mapping[str, Any], **options: Unpack[RunArguments]
+        self,
+        input: Input | S | Mapping[str, Any],
+        context: Context | None = None,
+        **options: Unpack[RunArguments],
     ) -> AsyncGenerator[StreamChunk, None]:
         """Stream a run on text or on a state. After each node comes a `node_complete` chunk."""
-        start: Any = self.invoke if self._is_state(input) else self.run
+        start: Any = self.invoke if self._is_state(input) else partial(self.run, context=context)
         return listen(lambda: start(input, **options), self.name)
 
     async def snapshots(self, run_id: str) -> list[Snapshot]:
@@ -236,6 +240,9 @@ class Graph(Structure, Generic[S]):
             invocation.task = canonical(data["state"])  # the one text that is the same in every process
             return invocation
         return super()._decode_input(data)
+
+    def _readers(self) -> Sequence[Any]:
+        return ()  # any node may read the state
 
     def _conclude(self, input: Context, result: Any, run: Run) -> tuple[str, Any, Sequence[Message]]:
         # No result is stored: a finished run is rebuilt from its steps.

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from stretto_patterns.call_counts import CallRange, calls_of
 from stretto_patterns.context import Context, Result
-from stretto_patterns.definition import Definition
 from stretto_patterns.diagram import Diagram, Node
 from stretto_patterns.members import MemberLike, as_members
 from stretto_patterns.pattern import Pattern
-from stretto_protocols import Guard
 
 
 class Pipeline(Pattern):
@@ -32,14 +31,5 @@ class Pipeline(Pattern):
     def _draw(self, diagram: Diagram, start: Node, end: Node) -> None:
         diagram.chain(start, *diagram.members(self.stages), end)
 
-    def _entry_guards(self) -> Sequence[Guard]:
-        # Only the first stage sees the input, so what its guards remove need never be stored.
-        # A guard that needs the whole text may be a paid call, which is not made twice.
-        first = self.stages[0]
-        inner = first._entry_guards() if isinstance(first, Definition) else ()
-        if not inner or self._journal() is None:
-            return self._hooks.guards
-        return [
-            *self._hooks.guards,
-            *(guard for guard in inner if getattr(guard, "lookback", None) is not None),
-        ]
+    def _readers(self) -> Sequence[Any]:
+        return self.stages[:1]

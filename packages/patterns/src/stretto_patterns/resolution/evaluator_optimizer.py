@@ -63,7 +63,7 @@ class EvaluatorOptimizer(Refinement):
         metadata: dict[str, Any] = {"scores": scores, "final_score": None, "passed": False}
         request = ctx.input
         for number in range(1, self.max_rounds + 1):
-            draft = await ctx.call(self.generator, request)
+            draft = await ctx.call_again(number, self.generator, request)
             if await self._is_confident(request, draft, metadata):
                 best, metadata["final_score"] = draft, None
                 break

@@ -117,7 +117,7 @@ class Reflection(Refinement):
     async def _execute(self, ctx: Context) -> Result:
         request, metadata = ctx.input, {"approved": False}
         for number in range(1, self.max_rounds + 1):
-            draft = await ctx.call(self._writer, request)
+            draft = await ctx.call_again(number, self._writer, request)
             if await self._is_confident(request, draft, metadata):
                 break
             prompt = self._prompt("critique", task=ctx.task, draft=draft.content)

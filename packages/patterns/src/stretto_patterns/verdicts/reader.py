@@ -41,8 +41,8 @@ async def read_verdict(
     asked = subject if is_function and subject is not None else ctx.with_text(question)
     # In a scope of its own, so that a retry after a VerdictError repeats only these calls.
     with Scope("group", verdict.noun, prompt):
-        for last_try in (is_function, True):
-            reply = await ctx.call(member, asked, verdict.schema)
+        for number, last_try in enumerate((is_function, True), 1):
+            reply = await ctx.call_again(number, member, asked, verdict.schema)
             try:
                 return verdict.read(without_thinking(reply.content)), reply
             except ValueError as error:

@@ -58,7 +58,7 @@ class FileLease:
             if not self.created or self.record.history_length:
                 await asyncio.to_thread(self._load)
         except BaseException:
-            self._let_go()
+            await self.release()
             raise
 
     def write(
