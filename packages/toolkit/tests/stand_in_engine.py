@@ -1,4 +1,4 @@
-"""Takes a container engine's `run`, `exec` and `rm`, with a folder for each container. It isolates nothing."""
+"""Takes a container engine's `run`, `exec` and `rm`, with a folder per container. It isolates nothing."""
 
 import json
 import os

@@ -60,6 +60,8 @@ def compile_blueprint(
         compiler.workflow(name)
     for name in spec.agents if workflows is None else ():
         compiler.agent(name)
+    if findings.errors:
+        policies.toolsets.close()
     findings.raise_errors()
     policies.start_tracing()
     findings.raise_errors()
@@ -118,12 +120,17 @@ class _Compiler:
         if (name, backup) not in self.agents:
             spec, at = self.spec.agents[name], ("agents", name)
             llm = None if self.simulate else self.models.for_agent(name, backup or spec.provider)
-            tools = [self._tool(tool, (*at, "tools", index)) for index, tool in enumerate(spec.tools)]
+            tools: list[Tool | None] = []
+            for index, tool in enumerate(spec.tools):
+                if self._is_toolset(tool):
+                    tools += self.policies.toolsets.tools(tool, llm)
+                else:
+                    tools.append(self._tool(tool, (*at, "tools", index)))
             self.agents[name, backup] = build_agent(
                 name,
                 spec,
                 llm or SimulatedModel(name, self._promised),  # without `simulate`, an error stops the build
-                tools=[tool for tool in tools if tool],
+                tools=self.policies.toolsets.distinct([tool for tool in tools if tool], (*at, "tools")),
                 guardrails=self._guards_named(spec.guardrails, at),
             )
         return self.agents[name, backup]
@@ -147,7 +154,13 @@ class _Compiler:
         agent = self.spec.agents.get(member)
         return "cost_cap" in agent.guardrails if agent else member in self._capped
 
+    def _is_toolset(self, name: str) -> bool:
+        is_declared = name in self.spec.tools and self.spec.tools[name].toolkit_kind is not None
+        return is_declared and not self.simulate and name not in self.given_tools
+
     def _tool(self, name: str, at: Location) -> Tool | None:
+        if self._is_toolset(name):
+            return self.policies.toolsets.only_tool(name, at)
         if name not in self._tools:
             self._tools[name] = None
             spec, given = self.spec.tools.get(name, ToolSpec()), self.given_tools.get(name)

@@ -11,6 +11,7 @@ from stretto_blueprint.findings import Findings
 from stretto_blueprint.imports import component
 from stretto_blueprint.schema import BlueprintSpec, CostBudgetSpec, SLASpec, TracingSpec
 from stretto_blueprint.shapes import Contract, split_contract
+from stretto_blueprint.toolkit import Toolsets
 from stretto_patterns import Pattern
 from stretto_protocols import Budget, Guard, Ledger, RunJournal, TraceBus, TraceEvent
 
@@ -23,6 +24,7 @@ class Policies:
         self._daily: list[Budget] = []
         self._bus: TraceBus | None = None
         self._exporter: Any = None
+        self.toolsets = Toolsets(spec, findings)
         self.ledger: Ledger | None = None
         self._journal: Any = None
         if spec.context and (sections := spec.context.model_dump(exclude_unset=True, exclude_none=True)):
@@ -74,6 +76,7 @@ class Policies:
         return _Both(self._bus, bus)
 
     def close(self) -> None:
+        self.toolsets.close()
         if self._exporter is not None:
             self._exporter.shutdown()
         if self._journal is not None:

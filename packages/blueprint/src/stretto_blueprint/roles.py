@@ -59,6 +59,7 @@ BUILT_IN = {
     "talker_reasoner": Roles({"talker": "one", "reasoner": "one", "classifier": "optional"}),
     "swarm": Roles({"agents": "many"}, "agents"),
     "human_in_the_loop": Roles({"agent": "one"}, hidden=("review_fn",)),
+    "meta_orchestrator": Roles({"planner": "one"}, hidden=("registry", "default_model", "models")),
     "react": Roles({"agent": "one"}, hidden=("tools",)),
 }
 
@@ -77,7 +78,11 @@ def build_pattern(
     at, errors = ("workflows", name), findings.errors
     if workflow.pattern == "graph":
         return _build_graph(name, workflow, resolve, tool or (lambda name, at: None), findings)
-    cls = get_pattern_class("pipeline" if workflow.pattern == "single" else workflow.pattern)
+    cls: type[Pattern]
+    if workflow.pattern == "meta_orchestrator":
+        cls = stretto_patterns.MetaOrchestrator
+    else:
+        cls = get_pattern_class("pipeline" if workflow.pattern == "single" else workflow.pattern)
     reader, roles = RoleReader(resolve, findings), BUILT_IN.get(workflow.pattern)
     if roles:
         members = reader.fields(roles.kinds, workflow.agents, (*at, "agents"), roles.flat)

@@ -17,6 +17,14 @@ from pydantic import (
 )
 
 from stretto_blueprint.source import Source
+from stretto_blueprint.toolkit_schema import (
+    KINDS,
+    DiscoverySpec,
+    MCPServerSpec,
+    SandboxSpec,
+    UISpec,
+    WriterSpec,
+)
 
 # A variable that is not set is reported as that, and no real run starts with one.
 _UNSET = re.compile(r"\$\{[A-Z_][A-Z0-9_]*\}")
@@ -178,6 +186,22 @@ class ToolSpec(Section):
     #: What its stand-in returns in a simulation.
     example: Any = None
     timeout_seconds: Positive | None = None
+    # Each of these stands for one or more tools of stretto-toolkit.
+    mcp: MCPServerSpec | None = None
+    discovery: DiscoverySpec | None = None
+    sandbox: SandboxSpec | None = None
+    writer: WriterSpec | None = None
+    ui: UISpec | None = None
+
+    @property
+    def toolkit_kind(self) -> str | None:
+        return next((kind for kind in KINDS if getattr(self, kind)), None)
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> ToolSpec:
+        if sum(bool(getattr(self, kind)) for kind in ("python", *KINDS)) > 1:
+            raise ValueError(f"Give only one of python, {', '.join(KINDS)}")
+        return self
 
 
 class GuardrailSpec(Section):

@@ -21,6 +21,11 @@ _FORMATS = {
     "uuid": "00000000-0000-4000-8000-000000000000",
     "ipv4": "192.0.2.1",
 }
+# A plan's parts name each other, which no sample of its schema would.
+_TEAM_PLAN = {
+    "agents": [{"name": "worker", "system_prompt": LABEL}],
+    "subtasks": [{"id": "work", "task": LABEL, "agents": ["worker"]}],
+}
 _MOST_ITEMS = 1_000
 _MOST_CHARS = 100_000
 
@@ -53,6 +58,8 @@ class SimulatedModel(MockLLM):
         )
         if request.tools and request.messages[-1].role is not Role.TOOL:
             return [ToolCall(tool.name, sample(tool.schema, asked.content)) for tool in request.tools]
+        if request.output and request.output.name == "TeamPlan":
+            return _TEAM_PLAN
         if request.output:
             return describe(sample(request.output.schema, asked.content))
         answer = self._plain_answer()

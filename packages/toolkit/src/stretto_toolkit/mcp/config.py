@@ -69,8 +69,8 @@ class Names:
         return [pattern.pattern for pattern in self.patterns if not any(map(pattern.fullmatch, names))]
 
 
-def read_config(config: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, ServerConfig]:
-    """The servers that are not disabled, with `${VARIABLE}`s filled in."""
+def read_config(config: Mapping[str, Any] | str | os.PathLike[str], fill: bool) -> dict[str, ServerConfig]:
+    """The servers that are not disabled, with `${VARIABLE}`s filled in if `fill`."""
     if not isinstance(config, Mapping):
         try:
             config = json.loads(Path(config).read_text(encoding="utf-8-sig"))
@@ -80,7 +80,9 @@ def read_config(config: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str,
     if not isinstance(servers, Mapping) or not all(isinstance(each, Mapping) for each in servers.values()):
         raise ConfigError('An MCP configuration looks like {"mcpServers": {"NAME": {"command": ...}}}.')
     return {
-        name: _server(name, given) for name, given in servers.items() if given.get("disabled") is not True
+        name: _server(name, _filled(name, given) if fill else given)
+        for name, given in servers.items()
+        if given.get("disabled") is not True
     }
 
 
@@ -89,7 +91,7 @@ def _server(name: str, given: Mapping[str, Any]) -> ServerConfig:
         hint = did_you_mean(key, [*ServerConfig.model_fields])
         raise ConfigError(f"The MCP server '{name}' has an unknown key '{key}'. {hint}")
     try:
-        server = ServerConfig(**{k: _filled(name, v) for k, v in given.items() if k not in _IGNORED})
+        server = ServerConfig(**{k: v for k, v in given.items() if k not in _IGNORED})
     except ValidationError as error:
         raise ConfigError(f"The MCP server '{name}' is misconfigured: {explain(error)}.") from None
     for key, value in (server.env | server.headers).items():

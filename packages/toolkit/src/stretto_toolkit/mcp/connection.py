@@ -118,6 +118,10 @@ class Connection:
 
     async def close(self) -> None:
         self.closed = True
+        await self.release()
+
+    async def release(self) -> None:
+        """Disconnect until the next call."""
         if self._session:
             self._drop(self._session)
         if self._closing:

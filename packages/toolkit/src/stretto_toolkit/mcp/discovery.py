@@ -24,6 +24,8 @@ logger = logging.getLogger("stretto")
 
 _FOUND = "mcp_tools_found"
 _MAX_LISTED_TOOLS = 1_000
+#: Beyond this, the least recently used is released.
+_MAX_CONNECTIONS = 100
 
 
 class MCPDiscovery:
@@ -89,7 +91,11 @@ class MCPDiscovery:
 
     def _connection(self, server: DiscoveredServer) -> Connection:
         config = ServerConfig.model_validate({"url": server.url, "type": server.transport})
-        return self._connections.setdefault(server, Connection(server.name, config, self.timeout))
+        connection = self._connections.pop(server, None) or Connection(server.name, config, self.timeout)
+        self._connections[server] = connection
+        if len(self._connections) > max(_MAX_CONNECTIONS, self.max_servers):
+            submit(self._connections.pop(next(iter(self._connections))).release())
+        return connection
 
     def _tool(self, found: dict[str, Any]) -> MCPTool:
         server = DiscoveredServer(**found["server"])

@@ -64,6 +64,7 @@ class MCPServerManager:
         approval: ApprovalRule = False,
         connect_timeout: float = 60,
         max_tools: int = 1_000,
+        fill_variables: bool = True,
     ) -> None:
         require_positive(connect_timeout=connect_timeout, max_tools=max_tools)
         if (isinstance(approval, str) and approval != "writes") or (
@@ -72,7 +73,8 @@ class MCPServerManager:
             raise ConfigError("approval is True, 'writes', a list of tool names, or a plain function.")
         self.approval, self.max_tools = approval, max_tools
         self._connections = [
-            Connection(name, server, connect_timeout) for name, server in read_config(config).items()
+            Connection(name, server, connect_timeout)
+            for name, server in read_config(config, fill_variables).items()
         ]
         self._tools: list[MCPTool] | None = None
 

@@ -38,37 +38,48 @@ class Sandbox(BaseSandbox):
         return self._pool[1]
 
     async def _execute(self, source: str, args: str) -> SandboxResult:
-        from pydantic_monty import CollectString, MontyError
+        from pydantic_monty import MontyError
 
         limits: ResourceLimits = {
             "max_feed_duration_secs": self.timeout,
             "max_total_sleep_secs": self.timeout,
             "max_memory": int(self.memory_mb * 2**20),
         }
-        printed = CollectString(self.max_output_bytes)
         inputs = {"encoded": args, "most": self.max_output_bytes}
+        printed = bytearray()
+
+        def collect(stream: str, text: str) -> None:
+            if len(printed) <= self.max_output_bytes:
+                printed.extend(text.encode(errors="replace"))
+                if len(printed) > self.max_output_bytes and not deadline.expired():
+                    deadline.reschedule(0)  # Monty's own cap lets the code run on until its time is up
+
+        workers = await self._workers()
+        outcome: str | MontyError | None = None
         try:
-            # Monty times sleeping and computing apart. This clock adds them, once a worker is free.
             async with (
-                (await self._workers()).checkout(
-                    limits=limits, os_policy={"sleep_system_max": float("inf")}
-                ) as session,
-                asyncio.timeout(self.timeout + 0.25),
+                workers.checkout(limits=limits, os_policy={"sleep_system_max": float("inf")}) as session,
+                # Monty times sleeping and computing apart. This clock adds them, once a worker is free.
+                asyncio.timeout(self.timeout + 0.25) as deadline,
             ):
-                encoded = await session.feed_run(source + _CALL, inputs=inputs, print_callback=printed)
+                outcome = str(await session.feed_run(source + _CALL, inputs=inputs, print_callback=collect))
         except TimeoutError:
-            return self._too_slow(printed.output)
+            pass
         except MontyError as error:
-            return self._failed(error, source, printed.output)
-        return self._returned(str(encoded), printed.output)
+            outcome = error
+        stdout = printed[: self.max_output_bytes].decode(errors="replace")
+        if len(printed) > self.max_output_bytes:
+            return self._too_loud(stdout)
+        if isinstance(outcome, MontyError):
+            return self._failed(outcome, source, stdout)
+        return self._too_slow(stdout) if outcome is None else self._returned(outcome, stdout)
 
     def _failed(self, error: MontyError, source: str, stdout: str) -> SandboxResult:
         message = str(error)
         if getattr(error, "timed_out", False) or (message.startswith("TimeoutError") and "limit" in message):
             return self._too_slow(stdout)
         if message.startswith("MemoryError"):
-            is_output = message.endswith(f"> {self.max_output_bytes} bytes")
-            return self._too_loud(stdout) if is_output else self._too_large(stdout)
+            return self._too_large(stdout)
         lines = source.split("\n")
         frames = error.traceback() if hasattr(error, "traceback") else []
         own = [lines[frame.line - 1].strip() for frame in frames if 1 < frame.line <= len(lines)]

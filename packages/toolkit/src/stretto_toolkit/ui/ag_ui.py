@@ -98,6 +98,9 @@ class _Translator:
 
     def translate(self, chunk: StreamChunk) -> Iterator[Event]:
         kind, speaker, details = chunk.chunk_type, chunk.step_id, chunk.metadata
+        if details.get("replayed"):  # the client got it before the run paused
+            self._since_tool.setdefault(speaker, [])
+            return
         if kind in ("text", "reasoning"):
             yield from self._say(kind.upper(), chunk)
             return
@@ -119,9 +122,8 @@ class _Translator:
             yield _custom("restart", {"messageIds": self._since_tool.pop(speaker, [])})
         elif kind in ("stage_complete", "final"):
             # An answer that was not streamed (it was guarded, or put together by a pattern) is sent whole.
-            if not self._since_tool.pop(speaker, None) and (
-                kind != "final" or chunk.content != self._last_said
-            ):
+            was_sent = self._since_tool.pop(speaker, None) is not None
+            if chunk.content != self._last_said if kind == "final" else not was_sent:
                 yield from self._say("TEXT", chunk)
                 yield from self.close(speaker)
                 self._since_tool.pop(speaker, None)
