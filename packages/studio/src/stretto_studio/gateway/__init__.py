@@ -1,0 +1,1 @@
+"""The gateway as `stretto serve` puts it together."""

@@ -1,0 +1,122 @@
+"""Gives the gateway what other packages own: budgets, blueprints, the journal and traces."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stretto_compress import BudgetAlert, CostBudget, TokenBudget
+from stretto_protocols import Budget, ConfigError, StreamChunk
+from stretto_providers import ApiKey, Gateway, KeyStore
+from stretto_studio.gateway.config import load_config
+from stretto_studio.gateway.profiles import ClientProfiles, ProfileRoutes
+from stretto_studio.launch import Launch, ModelChoice, home, open_journal
+from stretto_trace import ConsoleExporter, JsonlExporter, TraceEventBus
+
+if TYPE_CHECKING:
+    from stretto_patterns import Pattern
+
+logger = logging.getLogger("stretto")
+
+
+def open_keys() -> KeyStore:
+    return KeyStore(home() / "keys.db", owner_key=os.environ.get("STRETTO_API_KEY", "").strip() or None)
+
+
+def key_budgets(key: ApiKey) -> list[Budget]:
+    """The budgets that hold a key to its `daily_usd` and `daily_tokens`, across processes and restarts."""
+
+    def alert(alert: BudgetAlert) -> None:
+        logger.warning(
+            "The key '%s' has used %.0f%% of today's budget.", key.name, 100 * alert.spent / alert.limit
+        )
+
+    shared: dict[str, Any] = {"name": key.id, "path": home() / "budgets.db", "on_alert": alert}
+    budgets: list[Budget] = []
+    if key.daily_usd is not None:
+        budgets.append(CostBudget(daily_usd=key.daily_usd, **shared))
+    if key.daily_tokens is not None:
+        budgets.append(TokenBudget(sys.maxsize, None, daily_limit=key.daily_tokens, **shared))
+    return budgets
+
+
+class _Launched:
+    """A workflow whose runs are stored as `stretto run` stores them, so `stretto runs` can resume them."""
+
+    def __init__(self, flow: Pattern, labels: dict[str, Any]) -> None:
+        self.name, self._flow, self._labels = flow.name, flow, labels
+
+    def run(self, input: Any, /) -> Awaitable[Any]:
+        return self._flow.run(input, labels=self._labels)
+
+    def stream(self, input: Any, /) -> AsyncIterator[StreamChunk]:
+        return self._flow.stream(input, labels=self._labels)
+
+
+def _workflows(files: Sequence[Path], models: ModelChoice, cleanup: ExitStack) -> dict[str, _Launched]:
+    """Each as BLUEPRINT/WORKFLOW, and by its name alone if no other has that."""
+    from stretto_blueprint import compile_blueprint, load_blueprint
+
+    journal = cleanup.enter_context(open_journal())
+    found: dict[tuple[str, str], _Launched] = {}
+    for file in files:
+        spec = load_blueprint(file)
+        graph = cleanup.enter_context(compile_blueprint(spec, **models.keywords())).wire_journal(journal)
+        for name, flow in graph.workflows.items():
+            if (spec.metadata.name, name) in found:
+                raise ConfigError(
+                    f"Two blueprints are named '{spec.metadata.name}'. Rename the one in {file}."
+                )
+            found[spec.metadata.name, name] = _Launched(
+                flow, Launch(str(file), name, "real", models).labels(spec)
+            )
+    uses = Counter(name for _, name in found)
+    full = {f"{blueprint}/{name}": flow for (blueprint, name), flow in found.items()}
+    return full | {name: flow for (_, name), flow in found.items() if uses[name] == 1}
+
+
+@contextmanager
+def open_gateway(
+    blueprints: Sequence[Path] = (),
+    config_file: Path | None = None,
+    models: ModelChoice | None = None,
+    *,
+    trace_file: Path | None = None,
+    log_calls: bool = True,
+    show_work: bool = False,
+) -> Iterator[Gateway]:
+    config, models = load_config(config_file), models or ModelChoice()
+    with ExitStack() as cleanup:
+        served: dict[str, Any] = dict(_workflows(blueprints, models, cleanup)) if blueprints else {}
+        if clash := served.keys() & config.models.keys():
+            raise ConfigError(
+                f"'{clash.pop()}' names both a workflow and a model in {config_file}. Rename one."
+            )
+        served |= config.models
+        if models.model:
+            served.setdefault(models.model, models.provider())
+        elif not blueprints and (models.base_url or models.price):
+            raise ConfigError("--base-url and --price need --model, or a blueprint, to apply to.")
+        bus = TraceEventBus()
+        if log_calls:
+            bus.subscribe_filter("gateway_end", cleanup.enter_context(ConsoleExporter()))
+        if trace_file:
+            bus.subscribe(cleanup.enter_context(JsonlExporter(trace_file, include_content=False)))
+        keys = cleanup.enter_context(closing(open_keys()))
+        yield Gateway(
+            keys,
+            served,
+            upstreams=config.upstreams,
+            vendor_models=config.vendor_models,
+            hooks=[*config.hooks, ProfileRoutes(ClientProfiles(keys))],
+            budgets=key_budgets,
+            trace_bus=bus if log_calls or trace_file else None,
+            show_work=show_work,
+            limits=config.limits,
+        )
