@@ -63,7 +63,8 @@ class _Attempt(ModelStep):
 
     async def perform(self) -> ModelReply:
         model, limiter = self.model, self.model._limiter
-        await model.warm_up()
+        if not model.endpoint.lacks_key:  # the call itself says so, unless a recording stands in for it
+            await model.warm_up()
         expected = used = estimate_input(self.request) if limiter.counts_tokens else 0
         await limiter.acquire(expected)
         try:
