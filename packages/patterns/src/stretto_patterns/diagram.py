@@ -81,6 +81,10 @@ class Diagram:
 
     def render(self, pattern: Any) -> str:
         self._between(pattern, "task", "result")
+        return self.text()
+
+    def text(self) -> str:
+        """All that has been drawn so far."""
         return "\n".join(["flowchart LR", *self._nodes, *self._edges])
 
     def _between(self, pattern: Any, first: str, last: str) -> Node:

@@ -70,7 +70,7 @@ class Worker:
         if kind == "tools":
             calls = value[-1].tool_calls if value and isinstance(value[-1], Message) else []
             return await self.walk.graph._toolboxes[self.node.name].answer_all(calls)
-        if kind == "graph" and isinstance(value, Mapping | self.node.action.state_type):
+        if kind == "graph" and self.node.action._is_state(value):
             return await self.node.action.invoke(value)
         return await self._ask(value, ctx)
 
