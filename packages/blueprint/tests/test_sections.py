@@ -1,16 +1,18 @@
 """Each section of a blueprint holds, or compiling fails."""
 
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from stretto_blueprint import UnknownWorkflowError, compile_blueprint
+from stretto_blueprint import BlueprintError, UnknownWorkflowError, compile_blueprint
 from stretto_compress import CostBudget
 from stretto_patterns import (
     BudgetExceededError,
     GuardrailError,
     MockLLM,
+    Reject,
     RunPaused,
     StepTimeoutError,
     ToolCall,
@@ -90,9 +92,6 @@ async def test_a_blueprint_cannot_drop_a_tools_own_approval(spec_of):
         ({"agents": agent(guardrails=["pii_redakt"])}, "Did you mean 'pii_redact'?"),
         ({"agents": agent(tools=["t"]), "tools": {"t": {"python": "gone.py:t"}}}, "Cannot import gone.py"),
         ({"agents": agent(tools=["t"]), "tools": {"t": {"python": "json:laods"}}}, "'loads'"),
-        ({"context": {"memory": {}}}, "context: This is not supported yet"),
-        ({"contracts": {"main": {"sla": {"quality_min": 0.9}}}}, "quality_min: This is not supported yet"),
-        ({"main": {**SINGLE, "config": {"checkpoint": True}}}, "checkpoint: This is not supported yet"),
     ],
 )
 def test_what_cannot_be_enforced_is_refused(spec_of, refusal, sections, message):
@@ -234,3 +233,94 @@ async def test_declared_spans_reach_their_endpoint_but_simulated_ones_do_not(spe
             assert {path for path, _ in received} == expected
         server.shutdown()
     assert not any(b"private words" in body for _, body in received)
+
+
+async def test_checkpoint_lets_another_build_resume_with_nothing_wired(spec_of):
+    inner = {**SINGLE, "config": {"checkpoint": True, "human_in_the_loop": True}}
+    spec = spec_of({"pattern": "pipeline", "agents": {"stages": ["inner", "b"]}}, workflows={"inner": inner})
+    with compiled(spec, model=MockLLM(["draft"])) as graph, pytest.raises(RunPaused) as pause:
+        await graph.wire_journal(None).run("main", "go", run_id="r")
+    llm = MockLLM()
+    with compiled(spec, model=llm) as graph:
+        result = await graph.resume("main", "r", {pause.value.pending[0].id: True})
+    assert (result.output, llm.call_count) == ("[mock] draft", 1)
+    assert Journal(f"{os.environ['STRETTO_HOME']}/runs.db").get("r").status == "completed"
+
+
+async def test_human_in_the_loop_reviews_any_workflow(spec_of):
+    main = {"pattern": "pipeline", "agents": {"stages": ["a", "b"]}, "recovery": {}}
+    llm = MockLLM(["1", "first", "2", "second"])
+    graph = compiled(spec_of({**main, "config": {"human_in_the_loop": True}}), model=llm)
+    with pytest.raises(RunPaused, match="first") as pause:
+        await graph.run("main", "go", run_id="r")
+    with pytest.raises(RunPaused, match="second") as again:
+        await graph.resume("main", "r", {pause.value.pending[0].id: Reject("Shorter.")})
+    assert "Shorter." in llm.call_log[2][-1].content
+    assert (await graph.resume("main", "r", {again.value.pending[0].id: True})).output == "second"
+
+
+async def test_context_is_shared_redacted_and_bounded(spec_of):
+    async def seen_by_last(context, **facts):
+        llm = MockLLM(["Alpha " * 100, "Beta", "Gamma"])
+        spec = spec_of({"pattern": "pipeline", "agents": {"stages": list("abc")}}, context=context)
+        graph = compiled(spec, model=llm)
+        for fact, sensitivity in facts.items():
+            graph.ledger.add(fact, "app", sensitivity=sensitivity)
+        await graph.run("main", "go")
+        return " ".join(message.content for message in llm.call_log[2])
+
+    assert "Alpha" not in await seen_by_last(None)
+    assert "Alpha" in await seen_by_last({"memory": {}})
+    assert "Alpha " * 50 not in await seen_by_last({"memory": {"working_max_tokens": 40}})
+    assert "Alpha " * 50 not in await seen_by_last(
+        {"compression": {"policy": "fifo", "threshold_tokens": 40}}
+    )
+    seen = await seen_by_last(
+        {"redaction": {"max_sensitivity": "internal"}}, Menu="public", Pay="confidential"
+    )
+    assert ("Menu" in seen, "Pay" in seen) == (True, False)
+
+
+def routed(spec_of, **routing):
+    providers = {
+        "small": {"model": "s"},
+        "big": {"model": "b"},
+        "auto": {"routing": {"models": ["small", "big"], **routing}},
+    }
+    spec = spec_of(agents=agent(provider="auto"), providers=providers)
+    small = MockLLM(
+        [lambda request: "42" if "easy" in request.messages[-1].content else "small"], price=(1, 1)
+    )
+    return compiled(spec, providers={"small": small, "big": MockLLM(["big"], price=(9, 9))})
+
+
+async def test_routing_by_difficulty_and_by_cascade(spec_of):
+    async def answers(graph, *tasks):
+        return [(await graph.run("main", task)).output for task in tasks]
+
+    tasks = "What is the capital of France?", "Prove that the halting problem is undecidable."
+    assert await answers(routed(spec_of), *tasks) == ["small", "big"]
+    assert await answers(routed(spec_of, threshold=0), *tasks) == ["big", "big"]
+    cascade = routed(spec_of, strategy="cascade", accept="answer.matches('^[0-9]+$')")
+    assert await answers(cascade, "easy", "hard") == ["42", "big"]
+    for routing, message in [
+        ({"models": ["small", "bigg"]}, "Did you mean 'big'"),
+        ({"models": ["small", "auto"]}, "not among routings"),
+        ({"accept": "true"}, "need 'strategy: cascade'"),
+        ({"strategy": "cascade", "accept": "anser == 'x'"}, "Did you mean 'answer'"),
+    ]:
+        with pytest.raises(BlueprintError, match=message):
+            routed(spec_of, **routing)
+
+
+def test_the_setup_is_checked_before_a_run(spec_of, refusal, monkeypatch):
+    providers = {"p": {"model": "gpt-4o", "fallback_ref": "q"}, "q": {"model": "claude-of-my-own"}}
+    spec = spec_of(agents=agent(provider="p"), providers=providers)
+    monkeypatch.setenv("OPENAI_API_KEY", "set")
+    assert "providers.q: anthropic:claude-of-my-own needs a key. Set ANTHROPIC_API_KEY" in refusal(
+        compiled(spec).check_setup
+    )
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "set")
+    assert "claude-of-my-own has no known price" in refusal(
+        compiled(spec).check_setup().check_setup, capped=True
+    )

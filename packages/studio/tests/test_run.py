@@ -57,7 +57,7 @@ def test_a_real_run_never_returns_a_simulated_result(stretto, desk):
         (["desk_tools.py", "desk", "hi"], "desk_tools.py:"),
         (["desk.yaml", "dsek", "hi"], "Did you mean 'desk'?"),
         (["desk.yaml"], "desk, reviewed"),
-        (["desk.yaml", "desk"], "There is no input"),
+        (["desk.yaml", "desk", "--model", "ollama:any"], "There is no input"),
         (["desk.yaml", "desk", "hi", "--model", "opnai:gpt-4o"], "Did you mean 'openai:gpt-4o'?"),
         (["desk.yaml", "desk", "hi", "--price", "3"], "such as 3,15"),
         (["desk.yaml", "desk", "hi", "--budget", "-1"], "usd"),
@@ -72,8 +72,11 @@ def test_bad_files_and_arguments(stretto, words, message):
 
 
 def test_a_missing_key(stretto):
-    result = stretto("run", "desk.yaml", "desk", "hi", "-q", code=1)
-    assert "OPENAI_API_KEY" in result.stderr
+    result = stretto("run", "desk.yaml", "desk", "hi", "-q", code=2)
+    assert (
+        "desk.yaml:3:3: providers.main: openai:gpt-4o-mini needs a key. Set OPENAI_API_KEY" in result.stderr
+    )
+    assert not Path(os.environ["STRETTO_HOME"], "runs.db").exists()
     assert not result.stdout
 
 

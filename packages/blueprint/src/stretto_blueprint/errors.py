@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from stretto_protocols import ConfigError, StrettoError, scrub
@@ -29,6 +29,10 @@ class ValidationIssue:
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
         return ": ".join(part for part in (place, self.path, self.message) if part)
+
+    def labelled(self) -> str:
+        """With its severity after the place, where editors look for it."""
+        return str(replace(self, path=": ".join(filter(None, (self.severity, self.path)))))
 
 
 class BlueprintError(ConfigError):

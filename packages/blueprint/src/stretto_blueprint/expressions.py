@@ -75,7 +75,7 @@ class Expression:
                 findings.unknown(at, "value", name, variables)
         known = (*_OWN_FUNCTIONS, *_EXTENSIONS)
         for name in self._program.functions():
-            if name[0].isalpha() and name not in known:
+            if re.fullmatch(r"\w+", name) and name not in known:
                 findings.unknown(at, "function", name, (*known, *_MACROS))
         self._functions = [name for name in self._program.functions() if name in _EXTENSIONS]
         for name, path in _PATH.findall(code):

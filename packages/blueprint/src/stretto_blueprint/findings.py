@@ -11,7 +11,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
-from stretto_blueprint.errors import BlueprintError, Location, Severity, ValidationIssue
+from stretto_blueprint.errors import BlueprintError, Location, Severity, ValidationIssue, dotted
 from stretto_blueprint.source import Source
 from stretto_protocols import describe, did_you_mean
 
@@ -49,8 +49,13 @@ class Findings:
         self.add(at, f"Unknown key. {self.nearest(str(at[-1]), known)}".strip(), at_key=True)
 
     def unset_variables(self, severity: Severity) -> None:
+        reported = {(issue.path, issue.message) for issue in self.issues}
         for at, name in self.source.references.unset:
-            self.add(at, _unset(name), severity)
+            if (dotted(at), _unset(name)) not in reported:
+                self.add(at, _unset(name), severity)
+
+    def in_order(self) -> list[ValidationIssue]:
+        return sorted(dict.fromkeys(self.issues), key=lambda issue: (issue.line, issue.column))
 
     def raise_errors(self) -> None:
         if self.errors:

@@ -176,7 +176,9 @@ class DeclaredGraph(Graph[Any]):
             for name, station in reversed(self.stations.items()):
                 if ways := [way for way in station.ways if all(target in path for target in way)]:
                     cost = own[name] + min(max(path[target] for target in way) for way in ways)
-                    passed = {name} | set.intersection(*[set().union(*map(certain.get, way)) for way in ways])
+                    passed = {name} | set.intersection(
+                        *[{n for t in way for n in certain[t]} for way in ways]
+                    )
                     changed = changed or (cost, passed) != (path.get(name), certain.get(name))
                     path[name], certain[name] = cost, passed
         unavoidable = {name for first in self.first for name in certain.get(first, ())}

@@ -47,7 +47,21 @@ def load_blueprint(
     With `validate=False` only its shape is checked, and `BlueprintValidator` finds the rest. `env` fills in
     `${NAME}`. With `allow_unset` a name that it lacks stays as written, and only a real run is refused.
     """
-    path = Path(path)
+    return _checked(*_read_file(Path(path), env, limits), validate, allow_unset)
+
+
+def validate_file(path: str | os.PathLike[str], *, limits: LoadLimits = _LIMITS) -> list[ValidationIssue]:
+    """Every error and warning of a file, in its order, even if it cannot be loaded."""
+    try:
+        spec, findings = _read_file(Path(path), os.environ, limits)
+    except BlueprintError as error:
+        return error.issues
+    check_spec(spec, findings)
+    findings.unset_variables("warning")
+    return findings.in_order()
+
+
+def _read_file(path: Path, env: Mapping[str, str], limits: LoadLimits) -> tuple[BlueprintSpec, Findings]:
     try:
         with path.open("rb") as file:
             content = file.read(limits.max_bytes + 1)
@@ -58,17 +72,7 @@ def load_blueprint(
     except UnicodeDecodeError:
         raise _unreadable(str(path), "This is not UTF-8 text. Save the file as UTF-8.") from None
     fmt = "json" if path.suffix.lower() == ".json" else "yaml"
-    folder = path.resolve().parent
-    return load_blueprint_from_str(
-        text,
-        fmt,
-        name=str(path),
-        folder=folder,
-        validate=validate,
-        env=env,
-        allow_unset=allow_unset,
-        limits=limits,
-    )
+    return _read(text, fmt, str(path), path.resolve().parent, env, limits)
 
 
 def load_blueprint_from_str(
@@ -89,19 +93,33 @@ def load_blueprint_from_str(
     if fmt not in ("yaml", "yml", "json"):
         raise ConfigError(f"fmt is 'yaml' or 'json', not {fmt!r}.")
     _check_size(text.encode("utf-8", "replace"), name, limits)
+    return _checked(
+        *_read(text, fmt, name, None if folder is None else Path(folder), env or {}, limits),
+        validate,
+        allow_unset,
+    )
+
+
+def _read(
+    text: str, fmt: str, name: str, folder: Path | None, env: Mapping[str, str], limits: LoadLimits
+) -> tuple[BlueprintSpec, Findings]:
     root, duplicates = parse(text, name, fmt == "json", limits)
     references, data = References(), root.data()
     if data.get("api_version") != "pyagent/v1" and "$" in text:
-        root = substitute(root, env or {}, references)
+        root = substitute(root, env, references)
         data = root.data()
-    findings = Findings(Source(name, None if folder is None else Path(folder), root, references))
+    findings = Findings(Source(name, folder, root, references))
     findings.issues, findings.errors = duplicates, len(duplicates)
     for at, variable in references.exposed:
         findings.add(at, f"{variable} is named like a secret, and this text is shown or sent to models.")
-    if not allow_unset:
-        findings.unset_variables("error")
     spec: BlueprintSpec = findings.read_model(BlueprintSpec, data) or _salvage(data, findings.source)
     spec._source = findings.source
+    return spec, findings
+
+
+def _checked(spec: BlueprintSpec, findings: Findings, validate: bool, allow_unset: bool) -> BlueprintSpec:
+    if not allow_unset:
+        findings.unset_variables("error")
     if validate:
         check_spec(spec, findings)
     findings.raise_errors()

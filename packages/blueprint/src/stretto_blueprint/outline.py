@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from graphlib import TopologicalSorter
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import stretto_patterns
@@ -59,8 +58,13 @@ def surround(name: str, spec: WorkflowSpec, flow: Pattern, fallback: Pattern | N
         flow = stretto_patterns.BoundedExecution(
             flow, fallback, tries, seconds, None, degrade=False, name=name
         )
+    whole: Pattern = _reviewed(name, spec, flow)
+    return whole
+
+
+def _reviewed(name: str, spec: WorkflowSpec, flow: Any) -> Any:
     if spec.config.get("human_in_the_loop") and spec.pattern != "human_in_the_loop":
-        flow = stretto_patterns.HumanInTheLoop(flow, name=name)
+        return stretto_patterns.HumanInTheLoop(flow, name=name)
     return flow
 
 
@@ -77,8 +81,8 @@ class Outline:
     def inner(self, name: str) -> list[str]:
         return [member for member in self.uses[name] if member not in self.spec.agents]
 
-    def innermost_first(self) -> Iterator[str]:
-        return TopologicalSorter({name: self.inner(name) for name in self.uses}).static_order()
+    def reviewed(self, name: str, flow: Any) -> Any:
+        return _reviewed(name, self.spec.workflows[name], flow)
 
     def reach(self, name: str) -> tuple[list[str], list[str]]:
         """The workflows and the agents that a run of this workflow can use, itself first."""

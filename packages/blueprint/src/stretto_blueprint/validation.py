@@ -38,7 +38,7 @@ class BlueprintValidator:
         findings = Findings(spec.source)
         findings.unset_variables("warning")
         check_spec(spec, findings)
-        return sorted(findings.issues, key=lambda issue: (issue.line, issue.column))
+        return findings.in_order()
 
 
 def check_spec(spec: BlueprintSpec, findings: Findings) -> Uses:

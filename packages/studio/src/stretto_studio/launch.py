@@ -80,10 +80,14 @@ class ModelChoice:
         return {**vars(self), "base_url": self.base_url and storable(self.base_url)}
 
     def provider(self) -> Provider:
+        from stretto_blueprint import missing_key
         from stretto_providers import model
 
         keywords = self.keywords()
-        return model(keywords.pop("model"), **keywords)
+        made = model(keywords.pop("model"), **keywords)
+        if variable := missing_key(made):
+            raise ConfigError(f"{made.model_id} needs a key. Set {variable}, or choose another --model.")
+        return made
 
 
 @dataclass
@@ -97,24 +101,27 @@ class Launch:
     step_model: ModelChoice | None = None
     #: Where it was started, which is where its tools expect to be.
     directory: str = field(default_factory=os.getcwd)
-    #: The variables that chose its models and their servers.
+    #: The variables that chose its models and their servers, and those that its blueprint reads.
     environment: dict[str, str] = field(default_factory=dict)
     #: The blueprint as it was, for when the file has changed or gone.
     blueprint: dict[str, Any] = field(default_factory=dict)
 
     def labels(self, spec: BlueprintSpec) -> dict[str, Any]:
+        from stretto_blueprint import as_written
+
         chosen = {name: os.environ.get(name) for name in ("STRETTO_MODEL", *_ADDRESS_VARIABLES)}
+        chosen |= spec.source.references.values
         data = asdict(self) | {
             "version": VERSION,
             "file": str(Path(self.file).resolve()),
             "models": self.models.stored(),
             "step_model": self.step_model and self.step_model.stored(),
             "environment": {
-                name: storable(value) if name in _ADDRESS_VARIABLES else value
+                name: value if name == "STRETTO_MODEL" else storable(value)
                 for name, value in chosen.items()
                 if value
             },
-            "blueprint": spec.model_dump(mode="json", exclude_unset=True),
+            "blueprint": as_written(spec),
         }
         return {LABEL: data}
 
@@ -129,13 +136,19 @@ class Launch:
         data["step_model"] = data["step_model"] and ModelChoice(**data["step_model"])
         return cls(**data)
 
+    @property
+    def name(self) -> str:
+        """The stored blueprint's."""
+        name: str = self.blueprint["metadata"]["name"]
+        return self.stored_spec(allow_unset=True).metadata.name if "${" in name else name
+
     def continues(self, spec: BlueprintSpec, journal: Journal, run_id: str) -> bool:
         """Whether the run exists. It must not be another workflow's, or a simulation of this one."""
         try:
             earlier = Launch.of(journal.get(run_id))
         except UnknownRunError:
             return False
-        name = earlier.blueprint["metadata"]["name"]
+        name = earlier.name
         if (earlier.mode, earlier.workflow, name) != (self.mode, self.workflow, spec.metadata.name):
             raise ConfigError(
                 f"Run {run_id} exists as a {earlier.mode} run of '{earlier.workflow}' in the blueprint "
@@ -154,15 +167,28 @@ class Launch:
                 os.environ[name] = value
 
     def load(self, as_started: bool = False) -> BlueprintSpec:
-        from stretto_blueprint import load_blueprint, load_blueprint_from_str
+        from stretto_blueprint import load_blueprint
+
+        allow_unset = self.mode == "simulated"
+        if self.blueprint and (as_started or not Path(self.file).exists()):
+            return self.stored_spec(allow_unset)
+        return load_blueprint(self.file, allow_unset=allow_unset)
+
+    def stored_spec(self, allow_unset: bool = False) -> BlueprintSpec:
+        from stretto_blueprint import load_blueprint_from_str
 
         path = Path(self.file)
-        if self.blueprint and (as_started or not path.exists()):
-            name = f"{path} (as stored with the run)"
-            return load_blueprint_from_str(describe(self.blueprint), "json", name=name, folder=path.parent)
-        return load_blueprint(self.file)
+        env = {**os.environ, **{name: value for name, value in self.environment.items() if value != WITHHELD}}
+        return load_blueprint_from_str(
+            describe(self.blueprint),
+            "json",
+            name=f"{path} (as stored with the run)",
+            folder=path.parent,
+            env=env,
+            allow_unset=allow_unset,
+        )
 
-    def compile(self, spec: BlueprintSpec) -> RuntimeGraph:
+    def compile(self, spec: BlueprintSpec, workflows: list[str] | None = None) -> RuntimeGraph:
         from stretto_blueprint import compile_blueprint
 
         keywords = self.models.keywords()
@@ -171,10 +197,10 @@ class Launch:
 
             keywords["model"] = ScriptedModel()
         graph = compile_blueprint(
-            spec, workflows=[self.workflow], simulate=self.mode == "simulated", **keywords
+            spec, workflows=workflows or [self.workflow], simulate=self.mode == "simulated", **keywords
         )
         if self.budget is not None:
             from stretto_compress import CostBudget
 
             graph.wire_budget(CostBudget(usd=self.budget))
-        return graph
+        return graph.check_setup(capped=self.budget is not None)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from stretto_blueprint.cli import checking, engines
+from stretto_blueprint.cli import checking, engines, showing
 
 
 def new_app(callback: Callable[..., None]) -> typer.Typer:
@@ -23,9 +23,14 @@ def new_app(callback: Callable[..., None]) -> typer.Typer:
     )
 
 
-def add_commands(app: typer.Typer) -> None:
-    """The commands that both programs have."""
+def add_commands(app: typer.Typer, diff: Callable[..., None] = checking.diff) -> None:
+    """The commands that both programs have. `stretto` has a `diff` that also reads stored runs."""
     app.command()(checking.validate)
+    app.command("test")(checking.check_contracts)
+    for command in (showing.plan, diff, showing.render, showing.generate):
+        app.command()(command)
+    for command in (showing.apply, showing.get, showing.describe, showing.schema):
+        app.command()(command)
     engines.add_commands(app)
 
 

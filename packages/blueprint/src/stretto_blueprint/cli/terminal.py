@@ -6,8 +6,9 @@ import json
 import logging
 import os
 import re
+import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
@@ -65,6 +66,15 @@ def as_json(data: Any) -> str:
 
 def show_json(data: Any) -> None:
     write(sys.stdout, as_json(data))
+
+
+def show_table(header: list[str], rows: Sequence[list[str]]) -> None:
+    """Only the last column is cut to fit, so that an id can always be copied whole."""
+    cells = [[one_line(cell, 512) for cell in row[:-1]] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    room = max(shutil.get_terminal_size((120, 24)).columns - sum(widths) - 2 * len(widths), 24)
+    for fixed, row in zip(cells, (header, *rows), strict=True):
+        show("  ".join([*map(str.ljust, fixed, widths), one_line(row[-1], room)]).rstrip())
 
 
 def counted(number: int, noun: str) -> str:

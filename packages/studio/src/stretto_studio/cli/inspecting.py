@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -53,7 +51,7 @@ def list_runs(
                 ]
                 for record in records[:limit]
             ]
-            _show_table(["RUN", "STATUS", "WORKFLOW", "STARTED", "COST", "INPUT"], rows)
+            terminal.show_table(["RUN", "STATUS", "WORKFLOW", "STARTED", "COST", "INPUT"], rows)
         else:
             terminal.say(f"No such runs in {launch.home()}.")
         if len(records) > limit:
@@ -92,7 +90,7 @@ def show(run_id: options.RunId, json: options.Json = False, home: options.Home =
             ]
             for step in steps
         ]
-        _show_table(["STEP", "IN", "WHAT", "STATUS", "TOKENS", "RESULT"], rows)
+        terminal.show_table(["STEP", "IN", "WHAT", "STATUS", "TOKENS", "RESULT"], rows)
         if record.output is not None:
             terminal.show(f"\n{record.output}")
         if record.error:
@@ -204,14 +202,3 @@ def _input_text(record: RunRecord) -> str:
 
 def _when(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M")
-
-
-def _show_table(header: list[str], rows: Sequence[list[str]]) -> None:
-    """Only the last column is cut to fit, so that an id can always be copied whole."""
-    from stretto_studio.cli.terminal import one_line, show
-
-    cells = [[one_line(cell, 512) for cell in row[:-1]] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    room = max(shutil.get_terminal_size((120, 24)).columns - sum(widths) - 2 * len(widths), 12)
-    for fixed, row in zip(cells, (header, *rows), strict=True):
-        show("  ".join([*map(str.ljust, fixed, widths), one_line(row[-1], room)]).rstrip())

@@ -61,6 +61,11 @@ def simulate(
     file: options.File,
     workflow: Workflow = None,
     input: Input = None,
+    live: Annotated[bool, typer.Option("--live", help="Use real models and tools, as `run` does.")] = False,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    price: options.Price = None,
+    budget: options.Budget = None,
     run_id: NewId = None,
     thread: Thread = None,
     json: options.Json = False,
@@ -68,10 +73,16 @@ def simulate(
     home: options.Home = None,
 ) -> None:
     """Run a workflow on stand-ins: no key, no cost, no side effect."""
+    from stretto_protocols import ConfigError
     from stretto_studio.cli.terminal import session
     from stretto_studio.launch import Launch
 
+    if live:
+        run(file, workflow, input, model, base_url, price, budget, run_id, thread, json, quiet, home)
+        return
     with session(json, home) as current:
+        if (model, base_url, price, budget) != (None, None, None, None):
+            raise ConfigError("A simulation calls no model. Add --live to use these options.")
         # Placeholders must not become part of a real conversation.
         thread = thread and f"simulated:{thread}"
         _start(current, Launch(str(file), workflow or "", "simulated"), input, run_id, thread, quiet)

@@ -26,6 +26,7 @@ from stretto_blueprint.cli.terminal import (
     show,
     show_answer,
     show_json,
+    show_table,
     usage_line,
     write,
 )
@@ -44,11 +45,13 @@ __all__ = [
     "error_data",
     "one_line",
     "printable",
+    "reporting",
     "say",
     "session",
     "show",
     "show_answer",
     "show_json",
+    "show_table",
     "usage_line",
     "write",
 ]
