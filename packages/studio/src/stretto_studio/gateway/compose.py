@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stretto_compress import BudgetAlert, CostBudget, TokenBudget
+from stretto_context import LocalMemoryStore
 from stretto_protocols import Budget, ConfigError, StreamChunk
 from stretto_providers import ApiKey, Gateway, KeyStore
 from stretto_studio.gateway.config import load_config
+from stretto_studio.gateway.memory import MemoryHook
 from stretto_studio.gateway.profiles import ClientProfiles, ProfileRoutes
 from stretto_studio.launch import Launch, ModelChoice, home, open_journal
 from stretto_trace import ConsoleExporter, JsonlExporter, TraceEventBus
@@ -109,12 +111,13 @@ def open_gateway(
         if trace_file:
             bus.subscribe(cleanup.enter_context(JsonlExporter(trace_file, include_content=False)))
         keys = cleanup.enter_context(closing(open_keys()))
+        memory = cleanup.enter_context(LocalMemoryStore(home() / "gateway-memory.db"))
         yield Gateway(
             keys,
             served,
             upstreams=config.upstreams,
             vendor_models=config.vendor_models,
-            hooks=[*config.hooks, ProfileRoutes(ClientProfiles(keys))],
+            hooks=[*config.hooks, ProfileRoutes(ClientProfiles(keys)), MemoryHook(memory)],
             budgets=key_budgets,
             trace_bus=bus if log_calls or trace_file else None,
             show_work=show_work,

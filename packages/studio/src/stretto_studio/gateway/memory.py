@@ -57,7 +57,9 @@ class MemoryHook(GatewayHook):
             raise GatewayError("memory.enabled must be true or false.")
         if not settings["enabled"]:
             return
-        memory = MemoryContext(self.store, k=_limit(settings, 5), remember=True, user=_user(call.key, settings))
+        memory = MemoryContext(
+            self.store, k=_limit(settings, 5), remember=True, user=_user(call.key, settings)
+        )
         if task := _task(call.request.messages):
             call.state["memory"] = memory, task
             if recalled := await memory.recall([task], self.max_tokens):
