@@ -20,7 +20,7 @@ import pytest
 import typing_extensions
 from aiohttp import web
 
-from stretto_providers import model
+from stretto_providers import Price, model
 
 KEY = "sk-planted-0123456789abcdef"
 
@@ -149,12 +149,13 @@ class Responses:
     def check(self, body):
         from openai.types.responses.response_create_params import ResponseCreateParamsStreaming as Params
 
+        items = [] if isinstance(body["input"], str) else body["input"]
         ids = {
-            kind: sorted(item["call_id"] for item in body["input"] if item.get("type") == kind)
+            kind: sorted(item["call_id"] for item in items if item.get("type") == kind)
             for kind in ("function_call", "function_call_output")
         }
         assert ids["function_call"] == ids["function_call_output"], "a tool call has no result"
-        assert all(item["encrypted_content"] for item in body["input"] if item.get("type") == "reasoning")
+        assert all(item["encrypted_content"] for item in items if item.get("type") == "reasoning")
         assert conforms({**body, "stream": True}, Params), "the body does not fit the SDK's types"
 
     def whole(self, answer, body):
@@ -303,7 +304,7 @@ class Server:
     def __init__(self):
         self.script, self.bodies, self.headers, self.paths, self.refused = deque(), [], [], [], []
         self.default = lambda body: Answer()
-        self.strict = True
+        self.strict, self.token_count = True, None
         self.in_flight = self.most_in_flight = 0
         self.client_left = threading.Event()
         self.models, self.connections = [], set()
@@ -326,6 +327,8 @@ class Server:
         self.paths.append(request.path_qs)
         if request.path == "/v1/models":
             return web.json_response({"data": self.models})
+        if request.path == "/v1/messages/count_tokens" and self.token_count:
+            return web.json_response({"input_tokens": self.token_count})
         if request.path not in APIS:
             return web.Response(status=404, text="Not Found")
         api, body = APIS[request.path], json.loads(await request.content.read())
@@ -415,6 +418,91 @@ def server(_server_loop):
 @pytest.fixture
 def backup_server(_server_loop):
     yield from _serve(_server_loop)
+
+
+class Running:
+    """A gateway under uvicorn on a loopback port, with one key."""
+
+    def __init__(self, gateway, loop):
+        import uvicorn
+
+        self.gateway, self.key = gateway, gateway.keys.create(f"caller{len(gateway.keys.list_keys())}")
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url, self._loop = f"http://127.0.0.1:{listener.getsockname()[1]}", loop
+        self._server = uvicorn.Server(uvicorn.Config(gateway, log_config=None))
+        self._server.config.load()
+        self._server.lifespan = self._server.config.lifespan_class(self._server.config)
+        asyncio.run_coroutine_threadsafe(self._server.startup([listener]), loop).result()
+
+    def stop(self):
+        """Without uvicorn's pauses, which would take longer than the tests."""
+
+        async def stop():
+            self._server.servers[0].close()
+            for connection in list(self._server.server_state.connections):
+                connection.transport.abort()
+            await self._server.lifespan.shutdown()
+
+        asyncio.run_coroutine_threadsafe(stop(), self._loop).result()
+        self.gateway.keys.close()
+
+    def openai(self, key=None):
+        import openai
+
+        return openai.OpenAI(
+            base_url=f"{self.url}/v1", api_key=key or self.key, max_retries=0, http_client=_http()
+        )
+
+    def anthropic(self, key=None):
+        import anthropic
+
+        return anthropic.Anthropic(
+            base_url=self.url, api_key=key or self.key, max_retries=0, http_client=_http()
+        )
+
+    def request(self, method, path, body=None, key=None, headers=None, **options):
+        headers = {"authorization": f"Bearer {key or self.key}", **(headers or {})}
+        return _http().request(method, self.url + path, json=body, headers=headers, **options)
+
+    def ask(self, dialect, model, text="Hi", /, key=None, headers=None, **fields):
+        path, body = self.question(dialect, model, text)
+        return self.request("POST", path, body | fields, key, headers)
+
+    @staticmethod
+    def question(dialect, model, text="Hi"):
+        messages = [{"role": "user", "content": text}]
+        return {
+            "chat": ("/v1/chat/completions", {"model": model, "messages": messages}),
+            "responses": ("/v1/responses", {"model": model, "input": text}),
+            "messages": ("/v1/messages", {"model": model, "messages": messages, "max_tokens": 2000}),
+        }[dialect]
+
+
+@cache
+def _http():
+    import httpx2
+
+    return httpx2.Client(trust_env=False, timeout=30, limits=httpx2.Limits(max_keepalive_connections=0))
+
+
+@pytest.fixture
+def gateway(_server_loop, server, tmp_path):
+    """Starts gateways whose models `chat`, `responses` and `messages` are the server's three APIs."""
+    from stretto_providers import Gateway, KeyStore
+
+    started = []
+
+    def start(models=None, **options):
+        own = {"base_url": server.url, "api_key": KEY, "price": Price(3, 15, 0.3, 3.75)}
+        names = {"chat": "chat", "responses": "responses", "messages": "anthropic"}
+        models = {name: model(BACKENDS[backend], **own) for name, backend in names.items()} | (models or {})
+        started.append(Running(Gateway(KeyStore(tmp_path / "keys.db"), models, **options), _server_loop))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.stop()
 
 
 @pytest.fixture

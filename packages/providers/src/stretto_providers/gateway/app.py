@@ -1,39 +1,33 @@
-"""The ASGI app: its routes, and who may use them."""
+"""The ASGI app: what it serves, and to whom."""
 
 from __future__ import annotations
 
 import asyncio
 import os
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Route, Router
-from starlette.types import Receive, Scope, Send
-
-from stretto_protocols import Budget, ConfigError, CostRecorder, Hooks, Provider, TraceBus
-from stretto_providers.gateway.apis.base import Api
-from stretto_providers.gateway.apis.chat import CHAT
-from stretto_providers.gateway.apis.messages import MESSAGES
-from stretto_providers.gateway.apis.responses import RESPONSES
+from stretto_protocols import Budget, ConfigError, CostRecorder, Hooks, TraceBus
 from stretto_providers.gateway.apis.seals import Sealer
-from stretto_providers.gateway.calls import GatewayCall, GatewayHook
-from stretto_providers.gateway.catalog import Catalog, Served, Source, Upstream
-from stretto_providers.gateway.delivery import ClientLeft, Delivery, read_json, send_json
-from stretto_providers.gateway.errors import GatewayError, as_gateway_error
-from stretto_providers.gateway.exchange import Exchange
+from stretto_providers.gateway.calls import GatewayHook
+from stretto_providers.gateway.catalog import Catalog, Source, Upstream
+from stretto_providers.gateway.delivery import read_json
+from stretto_providers.gateway.errors import GatewayError
+from stretto_providers.gateway.extra import require
 from stretto_providers.gateway.keys import ApiKey, KeyStore
 from stretto_providers.gateway.limits import GatewayLimits, Rates
-from stretto_providers.gateway.payloads import render
 from stretto_providers.gateway.stored import ResponseStore
 from stretto_providers.remote import RemoteModel
 from stretto_providers.wire.common import Json
 
-Handler = Callable[[Request, ApiKey], Awaitable[Any]]
+if TYPE_CHECKING:
+    from starlette.requests import Request
+    from starlette.routing import BaseRoute, Route
+    from starlette.types import Receive, Scope, Send
+
+Handler = Callable[["Request", ApiKey], Awaitable[Any]]
 
 
 class Gateway:
@@ -74,21 +68,11 @@ class Gateway:
         self.calls_in_flight = 0
         self._budgets, self._bus, self._tracker = budgets, trace_bus, cost_tracker
         self._key_hooks: dict[ApiKey, Hooks] = {}
-        self._rates = Rates()
-        self.routes: list[BaseRoute] = [
-            Route("/v1/chat/completions", _Endpoint(self, CHAT), methods=["POST"]),
-            Route("/v1/messages", _Endpoint(self, MESSAGES), methods=["POST"]),
-            Route("/v1/responses", _Endpoint(self, RESPONSES), methods=["POST"]),
-            Route("/v1/runs", _Endpoint(self, RESPONSES), methods=["POST"]),
-            Route("/v1/messages/count_tokens", _Endpoint(self, MESSAGES, count_only=True), methods=["POST"]),
-            self.route("/v1/models", self._list_models),
-            self.route("/v1/models/{name:path}", self._describe_model),
-            self.route("/v1/responses/{id}", self._stored_response, methods=["GET", "DELETE"]),
-            self.route("/v1/responses/{id}/input_items", self._stored_input),
-            Route("/health", JSONResponse({"status": "ok"}), methods=["GET"]),
-        ]
+        self.rates = Rates()
+        self._http = require("stretto_providers.gateway.routes")
+        self.routes: list[BaseRoute] = self._http.Routes(self).all()
         self.routes += [route for hook in hooks for route in hook.routes(self)]
-        self._router = Router(self.routes, False, self._not_found, lifespan=self.lifespan)
+        self._router = self._http.router(self)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._router(scope, receive, send)
@@ -140,100 +124,11 @@ class Gateway:
     ) -> Route:
         """A route that needs a key. `handler(request, key)` returns JSON data or a Starlette response."""
 
-        async def endpoint(request: Request) -> Response:
-            try:
-                result = await handler(request, self.authenticate(request.headers, admin=admin))
-            except ClientLeft:
-                return Response(status_code=400)
-            except Exception as error:
-                return _error_response(as_gateway_error(error), request)
-            return (
-                result
-                if isinstance(result, Response)
-                else Response(render(result), media_type="application/json")
-            )
-
-        return Route(path, endpoint, methods=list(methods))
+        return cast("Route", self._http.keyed_route(self, path, handler, methods, admin))
 
     async def read_json(self, request: Request) -> Json:
         """The request's JSON object, within `max_body_bytes`."""
         return await read_json(request.receive, request.headers, self.limits)
-
-    async def _not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await send({"type": "websocket.close"})
-            return
-        error = GatewayError(f"There is no route {scope['path']!r:.200}. The models are at /v1/models.", 404)
-        await _error_response(error, Request(scope))(scope, receive, send)
-
-    async def _list_models(self, request: Request, key: ApiKey) -> Json:
-        data = [_entry(name, served) for name, served in (await self.catalog.list_models(key)).items()]
-        return _page(data)
-
-    async def _describe_model(self, request: Request, key: ApiKey) -> Json:
-        self.catalog.check(name := request.path_params["name"], key)
-        return _entry(name, await self.catalog.resolve(name, key))
-
-    async def _stored_response(self, request: Request, key: ApiKey) -> Json:
-        response_id = request.path_params["id"]
-        if request.method != "DELETE":
-            return await self.responses.get(key, response_id)
-        await self.responses.delete(key, response_id)
-        return {"id": response_id, "object": "response", "deleted": True}
-
-    async def _stored_input(self, request: Request, key: ApiKey) -> Json:
-        items = await self.responses.input_items(key, request.path_params["id"])
-        return _page(items if request.query_params.get("order") == "asc" else items[::-1])
-
-
-class _Endpoint:
-    """A route that calls a model. It is bare ASGI, since these are the requests that come by the thousand."""
-
-    def __init__(self, gateway: Gateway, api: Api, count_only: bool = False) -> None:
-        self._gateway, self._api, self._count_only = gateway, api, count_only
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        gateway, limits = self._gateway, self._gateway.limits
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        delivery, exchange = Delivery(receive, send, limits), None
-        gateway.calls_in_flight += 1
-        try:
-            key = gateway.authenticate(headers)
-            if gateway.calls_in_flight > limits.max_calls:
-                raise GatewayError(f"The gateway is answering max_calls ({limits.max_calls}) already.", 503)
-            gateway._rates.admit(key)
-            call = GatewayCall(
-                self._api, await read_json(receive, headers, limits), key, headers, gateway.sealer
-            )
-            delivery.headers = {"x-request-id": call.id, "request-id": call.id}
-            exchange = Exchange(gateway, call, delivery, self._count_only)
-            await delivery.during(exchange.run())
-            if call.stream and not self._count_only:
-                await delivery.end(exchange.ending)
-            else:
-                await send_json(send, 200, exchange.body, delivery.headers)
-        except ClientLeft:
-            pass
-        except asyncio.CancelledError:
-            error = GatewayError("The gateway is shutting down. Send the request again.", 503)
-            await self._fail(error, exchange, delivery, send)
-        except Exception as error:
-            await self._fail(
-                as_gateway_error(error, bool(exchange and exchange.relay)), exchange, delivery, send
-            )
-        finally:
-            gateway.calls_in_flight -= 1
-            if exchange:
-                exchange.release()
-
-    async def _fail(
-        self, error: GatewayError, exchange: Exchange | None, delivery: Delivery, send: Send
-    ) -> None:
-        if exchange and exchange.writer and delivery.has_frames:
-            await delivery.end(exchange.writer.failure(error))
-        else:
-            status, body = error.for_anthropic() if self._api is MESSAGES else error.for_openai()
-            await send_json(send, status, body, {**delivery.headers, **error.headers})
 
 
 class _Meter:
@@ -244,28 +139,3 @@ class _Meter:
         self, pattern: str, agent: str, model: str, inputs: int, outputs: int, cost: float | None, /
     ) -> None:
         self._keys.add_usage(self._key, model, inputs, outputs, cost)
-
-
-def _error_response(error: GatewayError, request: Request) -> Response:
-    status, body = error.for_anthropic() if "anthropic-version" in request.headers else error.for_openai()
-    return Response(render(body), status, error.headers, "application/json")
-
-
-def _page(data: list[Json]) -> Json:
-    ends = {"first_id": data[0].get("id"), "last_id": data[-1].get("id")} if data else {}
-    return {"object": "list", "data": data, "has_more": False, **ends}
-
-
-def _entry(name: str, served: Served) -> Json:
-    """A model as both vendors' clients expect it."""
-    backend = served.model_id if isinstance(served, Provider) else "workflow"
-    return {
-        "id": name,
-        "object": "model",
-        "type": "model",
-        "display_name": name,
-        "created": 0,
-        "created_at": "1970-01-01T00:00:00Z",  # Anthropic's value for a date that is not known
-        "owned_by": re.split("[:(]", backend)[0],
-        "upstream_model": backend,
-    }

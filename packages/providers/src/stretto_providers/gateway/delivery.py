@@ -5,14 +5,15 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
-from typing import Any
-
-from starlette.types import Receive, Send
+from typing import TYPE_CHECKING, Any
 
 from stretto_providers.gateway.errors import GatewayError
 from stretto_providers.gateway.limits import GatewayLimits
 from stretto_providers.gateway.payloads import parse, render
 from stretto_providers.wire.common import Json
+
+if TYPE_CHECKING:
+    from starlette.types import Receive, Send
 
 _EVENT_STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
 

@@ -96,9 +96,7 @@ def as_gateway_error(error: Exception, relayed: bool = False) -> GatewayError:
     if isinstance(error, RunPaused):
         ids = ", ".join(question.id for question in error.pending)
         message = f"Run {error.run_id} is waiting for a person to answer: {ids}."
-        return GatewayError(
-            message, 409, "run_paused", headers={**_FINAL, "x-stretto-run-id": error.run_id or ""}
-        )
+        return GatewayError(message, 409, "run_paused", headers=_FINAL)
     if isinstance(error, ConfigError | NoProviderError):
         return GatewayError(message, 400)
     if isinstance(error, StrettoError):

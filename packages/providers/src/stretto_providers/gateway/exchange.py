@@ -21,6 +21,7 @@ from stretto_protocols import (
     Role,
     Runnable,
     RunOptions,
+    RunPaused,
     Scope,
     Step,
     StreamChunk,
@@ -34,7 +35,7 @@ from stretto_providers.gateway.apis.base import SYSTEM_TEXT, Writer, field
 from stretto_providers.gateway.apis.responses import RESPONSES, input_items
 from stretto_providers.gateway.calls import GatewayCall, GatewayHook
 from stretto_providers.gateway.delivery import Delivery
-from stretto_providers.gateway.errors import GatewayError
+from stretto_providers.gateway.errors import GatewayError, as_gateway_error
 from stretto_providers.gateway.relay import FRAMES, Direct, Relay
 from stretto_providers.litellm_provider import LiteLLMProvider
 from stretto_providers.remote import RemoteModel, estimate_input, fail_fast
@@ -58,9 +59,10 @@ _TYPICAL_IMAGE_TOKENS = 1_600
 
 
 class _CallScope(Scope):
-    def place(self) -> tuple[str, str, str | None]:
+    def _locate(self) -> tuple[str, str, str, str | None]:
         """Cost trackers and events show the key as the agent."""
-        return self.name, "gateway", None
+        self._place = place = (self.name, "gateway", *super()._locate()[2:])
+        return place
 
 
 class Exchange:
@@ -284,6 +286,8 @@ class Exchange:
                 result = await (self._watch(workflow, task) if show_work else workflow.run(task))
         except StrettoError as error:
             result = error
+            if isinstance(error, RunPaused):  # on its way out, the error would take this run's id
+                raise as_gateway_error(error) from None
             raise
         finally:  # it is a run of its own, with its own events and journal
             usage, run_id = getattr(result, "usage", None), getattr(result, "run_id", None)

@@ -9,12 +9,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
-import orjson
-
+from stretto_providers.gateway.extra import require
 from stretto_providers.wire.common import Json
 
 
 def parse(data: bytes | str) -> Any:
+    orjson = require("orjson")
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
@@ -26,8 +26,10 @@ def _refuse(constant: str) -> None:
 
 
 def render(value: Any) -> bytes:
+    orjson = require("orjson")
     try:
-        return orjson.dumps(value)
+        data: bytes = orjson.dumps(value)
+        return data
     except orjson.JSONEncodeError:
         return json.dumps(value, separators=(",", ":")).encode()
 

@@ -41,7 +41,7 @@ class Direct(SdkModel):
     """Posts without the SDK's request builder, which takes longer than all the rest of a short call."""
 
     def __init__(self, leaf: SdkModel) -> None:
-        vars(self).update(vars(leaf))
+        vars(self).update(vars(leaf), _dialect=leaf._dialect)
 
     async def _post(self, path: str, content: bytes, stream: bool, headers: Mapping[str, str] = {}) -> Any:
         if self.endpoint.query or (plain := _plain_connection(self._connection)) is None:

@@ -9,12 +9,14 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-
-import uvicorn
-from starlette.types import ASGIApp
+from typing import TYPE_CHECKING
 
 from stretto_protocols import ConfigError
+from stretto_providers.gateway.extra import require
 from stretto_providers.gateway.limits import GatewayLimits
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
 
 
 def serve(
@@ -28,6 +30,7 @@ def serve(
 
     `on_listen` gets the server's address, which tells what port 0 became.
     """
+    uvicorn = require("uvicorn")
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=4096

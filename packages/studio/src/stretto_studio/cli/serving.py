@@ -151,7 +151,7 @@ def list_keys(json: options.Json = False, home: options.Home = None) -> None:
     """List the keys, with their limits and what they used today (UTC)."""
     from stretto_protocols import Usage
     from stretto_studio.cli import terminal
-    from stretto_studio.cli.inspecting import _show_table
+    from stretto_studio.cli.terminal import show_table
 
     with _keys(json, home) as store:
         today = time.strftime("%Y-%m-%d", time.gmtime())
@@ -171,7 +171,7 @@ def list_keys(json: options.Json = False, home: options.Home = None) -> None:
             total = Usage.total(used.values())
             spent = f"{terminal.counted(total.calls, 'call')}, {terminal.dollars(total.cost)}"
             rows.append([key.name + " (admin)" * key.admin, shown or "none", spent, ", ".join(key.models)])
-        _show_table(["KEY", "LIMITS", "TODAY", "MODELS"], rows)
+        show_table(["KEY", "LIMITS", "TODAY", "MODELS"], rows)
 
 
 @keys.command("revoke")
@@ -218,7 +218,7 @@ def create_profile(
 @profiles.command("list")
 def list_profiles(json: options.Json = False, home: options.Home = None) -> None:
     """List the profiles."""
-    from stretto_studio.cli.inspecting import _show_table
+    from stretto_studio.cli.terminal import show_table
 
     with _profiles(json, home) as store:
         listed = store.list_profiles()
@@ -231,7 +231,7 @@ def list_profiles(json: options.Json = False, home: options.Home = None) -> None
             [each["name"] + " (active)" * each["active"], each["client"], each["model"], each["base_url"]]
             for each in listed
         ]
-        _show_table(["PROFILE", "CLIENT", "MODEL", "SERVER"], rows)
+        show_table(["PROFILE", "CLIENT", "MODEL", "SERVER"], rows)
 
 
 @profiles.command("activate")

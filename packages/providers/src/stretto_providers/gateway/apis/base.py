@@ -86,7 +86,7 @@ class Reader:
             raise GatewayError(f"The request is not in this API's format: {cause}.") from None
         self._end_turn()
         self._end_results()
-        if not self._messages:
+        if not self._messages and not self.untranslatable:
             raise GatewayError("The request has no messages.")
         for name in ("service_tier", "speed"):
             if body.get(name) not in _LISTED_TIERS:

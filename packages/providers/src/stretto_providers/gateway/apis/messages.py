@@ -243,7 +243,7 @@ class MessagesWriter(Writer):
         return _STOP
 
 
-_STOP = named_frame({"type": "message_stop"})
+_STOP = b'event: message_stop\ndata: {"type":"message_stop"}\n\n'
 
 MESSAGES = Api(
     "messages", anthropic.ANTHROPIC, MessagesReader, MessagesWriter, ("anthropic-beta", "anthropic-version")
