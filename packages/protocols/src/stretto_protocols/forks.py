@@ -61,7 +61,8 @@ def fork_entries(fork: Fork, entries: Sequence[Entry]) -> tuple[list[Entry], dic
     ]
     kept += [entry for entry in outcomes if is_kept(entry)]
     redone = target.address if target else "none"
-    kept += [entry for entry in entries if entry.status == "note" and not entry.address.startswith(redone)]
+    notes = [entry for entry in entries if entry.status == "note" and entry.address not in reopened]
+    kept += [note for note in notes if not note.address.startswith(redone)]
     if target and fork.result is not KEEP:
         kept.append(replace(target, status="done", value=describe(_as_outcome(target, fork.result))))
     kept.sort(key=lambda entry: entry.seq)
