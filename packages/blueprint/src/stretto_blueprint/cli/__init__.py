@@ -5,6 +5,10 @@ Each command imports what it needs when it runs, so that `--help` is quick.
 
 from __future__ import annotations
 
+import atexit
+import gc
+import os
+import sys
 from collections.abc import Callable
 
 import typer
@@ -21,6 +25,25 @@ def new_app(callback: Callable[..., None]) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
+
+
+def start(app: typer.Typer, name: str) -> None:
+    """Run `app` as this process's program, without the start-up work that its command does not need."""
+    # Imports make many objects and no garbage, and the system frees them all at the end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    wanted = sys.argv[1] if sys.argv[1:] else ""
+    if wanted == "validate":  # pydantic would read every installed package's metadata, to look for plugins
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Typer builds every command before it runs one.
+    named = [
+        each
+        for each in app.registered_commands
+        if wanted == (each.name or getattr(each.callback, "__name__", ""))
+    ]
+    if named:
+        app.registered_commands, app.registered_groups = named, []
+    app(prog_name=name)
 
 
 def add_commands(app: typer.Typer, diff: Callable[..., None] = checking.diff) -> None:
@@ -46,4 +69,4 @@ add_commands(app)
 
 
 def main() -> None:
-    app(prog_name="stretto-blueprint")
+    start(app, "stretto-blueprint")

@@ -6,8 +6,19 @@ from typing import Annotated
 
 import typer
 
-from stretto_blueprint.cli import add_commands, new_app
-from stretto_studio.cli import demo, inspecting, resuming, run
+from stretto_blueprint.cli import add_commands, new_app, start
+from stretto_studio.cli import (
+    changes,
+    demo,
+    evaluating,
+    improving,
+    inspecting,
+    mcp,
+    providers,
+    resuming,
+    run,
+    serving,
+)
 
 
 def _show_version(wanted: bool) -> None:
@@ -25,7 +36,7 @@ def _top(
 ) -> None:
     """Multi-agent systems that you can resume, replay and improve. Start with: stretto demo
 
-    Exit codes: 0 done, 1 the run failed, 2 bad file or arguments, 3 waiting for a person.
+    Exit codes: 0 done, 1 the run failed, 2 bad file, arguments or setup, 3 waiting for a person.
     """
 
 
@@ -35,7 +46,18 @@ runs = typer.Typer(help="Inspect, answer, resume and fork stored runs.", no_args
 app.command()(demo.demo)
 app.command()(run.run)
 app.command()(run.simulate)
-add_commands(app)
+app.command()(serving.serve)
+app.command("eval")(evaluating.evaluate)
+app.command()(evaluating.compare)
+app.command()(evaluating.experiment)
+app.command()(improving.optimize)
+app.command()(improving.promote)
+app.command()(evaluating.report)
+app.command()(mcp.mcp)
+add_commands(app, changes.diff)
+app.add_typer(providers.app, name="providers")
+app.add_typer(serving.keys, name="keys")
+app.add_typer(serving.profiles, name="profiles")
 app.add_typer(runs, name="runs")
 runs.command("list")(inspecting.list_runs)
 runs.command()(inspecting.show)
@@ -49,4 +71,4 @@ runs.command()(inspecting.prune)
 
 
 def main() -> None:
-    app(prog_name="stretto")
+    start(app, "stretto")
