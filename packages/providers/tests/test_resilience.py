@@ -316,3 +316,15 @@ async def test_a_flaky_primary_and_a_healthy_backup_give_the_right_text_and_bill
     estimated = sum(await asyncio.gather(*map(check, range(calls))))
     assert len(server.bodies) == calls
     assert estimated < calls / 2
+
+
+async def test_a_router_offers_what_any_of_its_providers_can_do():
+    def lookup() -> str:
+        """Look it up."""
+        return "42"
+
+    plain, able = mock("plain", capabilities=["code"], max_context=100), mock("able", max_context=9_000)
+    router = ProviderRouter(registry_of(plain, able))
+    assert (await Agent("a", router, tools=[lookup]).run("Hi")).content == "able"
+    assert (await Agent("a", router).run("Hi")).content == "plain"
+    assert router.context_window == 9_000

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from enum import StrEnum
 from functools import partial
 from itertools import count
 from math import inf
 
 from stretto_protocols import (
+    Capability,
     ConfigError,
     Halt,
     ModelReply,
@@ -25,7 +25,7 @@ from stretto_providers.limits import require_positive
 from stretto_providers.registry import Entry, ProviderRegistry, quote
 from stretto_providers.remote import RemoteModel
 from stretto_providers.selection import TYPICAL_OUTPUT_TOKENS, Needs, Required, Task
-from stretto_providers.wrappers import Group, as_request, decide
+from stretto_providers.wrappers import as_request, decide
 
 Candidate = tuple[Entry, str, Provider]
 
@@ -37,7 +37,7 @@ class RoutingStrategy(StrEnum):
     ROUND_ROBIN = "round_robin"
 
 
-class ProviderRouter(Group):
+class ProviderRouter(Provider):
     """Picks among the providers that can take a request, avoiding those that are down.
 
     Use it as an agent's llm, so that it learns latency and health from the calls; or ask it to `route`.
@@ -62,8 +62,19 @@ class ProviderRouter(Group):
         self._last_turn: dict[str, int] = {}
         self._last_tried: dict[str, float] = {}
 
-    def _members(self) -> Sequence[Provider]:
-        return [entry.provider for entry in self.registry.entries.values()]
+    def _models(self) -> list[Provider]:
+        return [model for entry in self.registry.entries.values() for model in entry.models.values()]
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:  # type: ignore[override]
+        """It picks one that can take the request, so it can do whatever any of them can."""
+        offers = [member.capabilities for member in self._models()]
+        return frozenset[Capability]().union(*offers) if offers else frozenset(Capability)
+
+    @property
+    def context_window(self) -> int | None:  # type: ignore[override]
+        windows = [member.context_window for member in self._models()]
+        return None if None in windows else max(filter(None, windows), default=None)
 
     async def route(self, messages: Task, required: Required = None) -> tuple[Provider, str]:
         """The provider for these messages, already set to the chosen model, and that model's name."""
