@@ -141,7 +141,7 @@ def unpack_unit(archive: PathLike, folder: PathLike, *, limits: UnitLimits = _LI
 
 @contextmanager
 def open_unit(archive: PathLike, *, limits: UnitLimits = _LIMITS) -> Iterator[AgentUnit]:
-    """The unit in a temporary folder. Afterwards its modules are forgotten, so another may use their names."""
+    """The unit in a temporary folder. Afterwards its modules are forgotten, which frees their names."""
     metadata, blueprint, members = _verified(archive, limits)
     modules = imported_by_name(python_origins(_read_blueprint(blueprint, members[blueprint])), members)
     with _lock:

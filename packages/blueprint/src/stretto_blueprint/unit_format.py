@@ -144,7 +144,7 @@ def _read_manifest(members: Mapping[str, bytes]) -> AgentUnitMetadata:
         raise PackagingError(f"This is not an Agent Unit: it has no readable {MANIFEST}.") from None
     if version != UNIT_SCHEMA_VERSION:
         raise PackagingError(
-            f"The unit has format {version!r:.20}, and this release reads {UNIT_SCHEMA_VERSION}. Upgrade Stretto."
+            f"The unit has format {version!r:.20}, not {UNIT_SCHEMA_VERSION}. Upgrade Stretto."
         )
     try:
         return AgentUnitMetadata.model_validate(data)

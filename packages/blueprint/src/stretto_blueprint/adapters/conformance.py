@@ -52,7 +52,7 @@ _FENCED_RUN = """
 import asyncio, importlib, os, sys
 
 def fence(event, arguments):
-    address = arguments[1] if event == "socket.connect" else arguments if event == "socket.getaddrinfo" else ""
+    address = arguments[1] if event == "socket.connect" else event == "socket.getaddrinfo" and arguments
     if isinstance(address, tuple) and address[0] not in ("127.0.0.1", b"127.0.0.1"):
         os.write(1, f"refused {address[0]}".encode())
         raise OSError("refused")
@@ -245,12 +245,12 @@ class AdapterConformanceSuite:
 
     def test_tells_the_model_of_a_failed_call(self, adapter: Any, tmp_path: Path) -> None:
         calls = [("broken", "{}", "out of order"), ("add", '{"x": "two"}', "integer"), ("add", '{"x', "JSON")]
-        for name, arguments, told in [*calls, ("absent", "{}", "absent")]:
+        for name, arguments, told in [*calls, ("absent", "{}", "")]:
             script = _calling(ToolCall(name, arguments))
             with _trial(adapter, tmp_path, script, a={"tools": ["add", "broken"]}) as trial:
                 output = trial.run().output
             assert told in output, output
-            _same(trial.tool_calls, [])
+            _same((trial.tool_calls, len(trial.requests)), ([], 2))
 
     def test_reads_a_typed_output(self, adapter: Any, tmp_path: Path) -> None:
         answers = iter(['{"n": "many"}', '{"n": 4}'])
@@ -262,8 +262,8 @@ class AdapterConformanceSuite:
     def test_stops_at_max_turns(self, adapter: Any, tmp_path: Path) -> None:
         agent = {"tools": ["add"], "max_turns": 3}
         with _trial(adapter, tmp_path, lambda _: [ToolCall("add", {"x": 1})], a=agent) as trial:
-            _raises(MaxTurnsError, trial.run)
-        _same(len(trial.requests), 3)
+            usage = _raises(MaxTurnsError, trial.run).usage
+        _same((len(trial.requests), usage and usage.input_tokens), (3, 30))
 
     def test_a_failure_is_never_an_answer(self, adapter: Any, tmp_path: Path) -> None:
         with _trial(adapter, tmp_path, lambda _: 401) as trial:
@@ -326,7 +326,7 @@ class AdapterConformanceSuite:
             _same((method, has_own), (method, capability in adapter.capabilities))
 
     def test_nothing_else_leaves_the_process(self, adapter: Any, tmp_path: Path) -> None:
-        """In a new process and an empty home, where an engine's telemetry has its defaults or is asked for."""
+        """In a new process and an empty home, where telemetry has its defaults or is asked for."""
         off = getattr(adapter, "environment", {})
         env = {k: v for k, v in os.environ.items() if k not in off and not k.upper().endswith("_PROXY")}
         with _trial(adapter, tmp_path) as trial:

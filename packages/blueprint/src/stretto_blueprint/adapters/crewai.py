@@ -40,9 +40,9 @@ class CrewAIAdapter(EngineAdapter):
                 f"CrewAI cannot tell two tools of '{setup.name}' apart: their names differ only in case, "
                 "_ or -. Rename one."
             )
-        llm = OpenAICompletion(
-            model=setup.model, client_params={"http_client": setup.http_client(sync=True)}, **setup.connection
-        )
+        llm = OpenAICompletion(model=setup.model, **setup.connection)
+        # Its `client_params` go to both of its SDK clients, and no HTTP client suits both.
+        llm._client = llm._client.with_options(http_client=setup.http_client(sync=True))
         return crewai.Agent(
             role=setup.name,
             goal=setup.description or setup.name,
@@ -55,14 +55,13 @@ class CrewAIAdapter(EngineAdapter):
         # The executor blocks, so in a shared pool a few agents would hold every thread.
         pool = ThreadPoolExecutor(1, "crewai")
         try:
-            await asyncio.wrap_future(pool.submit(copy_context().run, _execute, agent, turn))
+            return await asyncio.wrap_future(pool.submit(copy_context().run, _execute, agent, turn))
         finally:
             pool.shutdown(wait=False)
-        return turn.text  # CrewAI's own result lacks whatever came before the words "Final Answer:"
 
 
-def _execute(agent: Any, turn: Turn) -> None:
-    """As `Agent.kickoff`, which would also reword the prompt and download spreadsheets that the input names."""
+def _execute(agent: Any, turn: Turn) -> str:
+    """As `Agent.kickoff`, which would also reword the prompt and fetch spreadsheets that the input names."""
     from crewai.agents.agent_executor import AgentExecutor
     from crewai.utilities.agent_utils import parse_tools
     from crewai.utilities.prompts import StandardPromptResult
@@ -80,12 +79,15 @@ def _execute(agent: Any, turn: Turn) -> None:
         respect_context_window=False,
         use_better_compaction=False,
     )
+    # With no tools it would read answers as commands: obey "Action:", and cut at "Final Answer:".
+    vars(executor).update(_check_native_tool_support=lambda: True, _openai_tools=None)
     *earlier, last = turn.messages
     history = [{"role": "system", "content": setup.prompt}, *earlier] if setup.prompt else earlier
     # Each placeholder stands for itself, so that an input which holds one stays as it is.
-    executor.invoke(
+    result = executor.invoke(
         {"input": last["content"], "history": history, "tools": "{tools}", "tool_names": "{tool_names}"}
     )
+    return str(result["output"])
 
 
 def _tool(setup: AgentSetup, spec: Schema) -> Any:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -30,6 +30,7 @@ from stretto_protocols import (
     Model,
     ModelReply,
     ModelRequest,
+    ModelStep,
     ProviderError,
     StrettoError,
     Usage,
@@ -84,10 +85,15 @@ class EngineAdapter(RuntimeAdapter):
         os.environ.update(self.environment)
         runtime = compile_blueprint(support.reduce(ir.spec)[0], **self.options)
         found, agents = self.diagnose(ir), {}
+
+        def check_tool(name: str) -> None:
+            """The engine's agents can be run from the handle too, where `check` is not called."""
+            self.refuse_unwaived([each for each in found if each.location == ("tools", name, "approval")])
+
         try:
             for name, agent in runtime.agents.items():
                 found += _diagnose_built(agent)
-                agent.llm = model = _EngineModel(self, agent)
+                agent.llm = model = _EngineModel(self, agent, check_tool)
                 agents[name] = model.engine_agent
             handle = EngineHandle(agents, self.build_workflows(runtime), runtime)
         except BaseException:
@@ -114,10 +120,22 @@ def _diagnose_built(agent: Agent) -> list[CompileDiagnostic]:
     return found
 
 
+class _EngineStep(ModelStep):
+    async def perform(self) -> ModelReply:
+        try:
+            return await super().perform()
+        except StrettoError as error:
+            if error.usage:  # the calls before the failure were paid for
+                self._spend(error.usage)
+            raise
+
+
 class _EngineModel(Model):
     """Stands where the agent's model was, and hands each whole answer to the engine's agent."""
 
-    def __init__(self, adapter: EngineAdapter, agent: Agent) -> None:
+    step_type = _EngineStep
+
+    def __init__(self, adapter: EngineAdapter, agent: Agent, check_tool: Callable[[str], None]) -> None:
         self.adapter = adapter
         self.declared: Any = agent.llm
         if not hasattr(self.declared, "endpoint"):
@@ -126,7 +144,7 @@ class _EngineModel(Model):
                 f"'{agent.name}' needs the name of a model on a server, not '{agent.llm.model_id}'."
             )
         self.model_id, self.capabilities = agent.llm.model_id, agent.llm.capabilities
-        self.setup = _setup_of(agent)
+        self.setup = _setup_of(agent, check_tool)
         self.engine_agent = adapter.build_agent(self.setup) if self.declared.endpoint.url else None
 
     async def respond(self, request: ModelRequest, emit: Any) -> ModelReply:
@@ -138,11 +156,12 @@ class _EngineModel(Model):
         turn = self._turn(request)
         try:
             text = await turn.drive(self.adapter.answer(self.engine_agent, turn))
-        except StrettoError:
-            raise
         except Exception as error:
-            message = endpoint.scrub(f"{self.model_id} failed on '{engine}': {type(error).__name__}: {error}")
-            raise ProviderError(message, model=self.model_id, status=turn.status) from None
+            said = endpoint.scrub(f"{self.model_id} failed on '{engine}': {type(error).__name__}: {error}")
+            wrapped = ProviderError(said, model=self.model_id, status=turn.status)
+            failure = error if isinstance(error, StrettoError) else wrapped
+            failure.usage = Usage.total(turn.usages) if turn.usages else None
+            raise failure from None  # the engine's own error may quote the key
         usage = Usage.total(turn.usages) if turn.usages else Usage(estimated=True)
         return ModelReply(Message.assistant(text), usage, "stop", self.model_id)
 
@@ -162,7 +181,7 @@ class _EngineModel(Model):
         return Turn(self.setup, messages, body, self.declared)
 
 
-def _setup_of(agent: Agent) -> AgentSetup:
+def _setup_of(agent: Agent, check_tool: Callable[[str], None]) -> AgentSetup:
     model: Any = agent.llm
     endpoint, settings = model.endpoint, model.settings.given | agent.settings.given
     body = {key: settings[key] for key in support.SETTINGS if key in settings}
@@ -179,7 +198,7 @@ def _setup_of(agent: Agent) -> AgentSetup:
     }
     tools = [copy(tool) for tool in agent.tools]
     for tool in tools:
-        tool.approval = False  # a run starts only if that is waived
+        tool.approval = False  # no engine can wait, so `check_tool` decides
     return AgentSetup(
         agent.name,
         agent.description,
@@ -190,4 +209,5 @@ def _setup_of(agent: Agent) -> AgentSetup:
         agent.max_turns,
         Toolbox(tools),
         endpoint.vendor.name == "openai",
+        check_tool,
     )

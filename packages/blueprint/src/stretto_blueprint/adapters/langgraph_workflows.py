@@ -14,7 +14,7 @@ from langgraph.graph import END, START, StateGraph
 from langsmith import tracing_context
 
 from stretto_patterns import Context, FanOutFanIn, Pattern, Pipeline, Result, Supervisor
-from stretto_protocols import Message
+from stretto_protocols import Message, current_scope
 
 
 class State(TypedDict, total=False):
@@ -36,8 +36,18 @@ class _Label:
     name: str
     description: str
 
-    async def run(self, input: Any) -> Message:
+    async def run(self, input: Any, /) -> Message:
         return Message.assistant(self.name)
+
+
+class _Node(Pattern):
+    def __init__(self, name: str, work: Work, state: State) -> None:
+        super().__init__(name=name)
+        self._work, self._state = work, state
+
+    async def _execute(self, ctx: Context) -> Result:
+        given = await self._work(ctx, self._state)
+        return given if isinstance(given, Result) else ctx.result(given)
 
 
 class GraphWorkflow(Pattern):
@@ -99,7 +109,9 @@ class GraphWorkflow(Pattern):
         self._builder.add_edge(branches, join).add_edge(join, END)
 
     def _supervisor(self, pattern: Supervisor) -> None:
-        labels = {key: _Label(key, getattr(each, "description", "")) for key, each in pattern.routes.items()}
+        labels: dict[str, Any] = {
+            key: _Label(key, getattr(each, "description", "")) for key, each in pattern.routes.items()
+        }
         chooser = Supervisor(pattern.classifier, labels, None, pattern.default_route, prompts=pattern.prompts)
 
         async def choose(ctx: Context, state: State) -> Result:
@@ -130,9 +142,10 @@ class GraphWorkflow(Pattern):
         name += f"#{self._names[name]}" if self._names[name] > 1 else ""
 
         async def node(state: State) -> State:
-            ctx = Context.of(state["input"])
-            given = await work(ctx, state)
-            result = given if isinstance(given, Result) else ctx.result(given)
+            step = _Node(name, work, state)
+            # A graph that is invoked by itself has no run around it, so each node is one.
+            inside = current_scope() is not None
+            result = await (step._execute(Context.of(state["input"])) if inside else step.run(state["input"]))
             if in_parallel:
                 return {"results": {name: result}}
             reply = Message("assistant", result.output, parsed=result.parsed)

@@ -27,7 +27,7 @@ class SemanticKernelAdapter(EngineAdapter):
 
         kernel = Kernel(services=[OpenAIChatCompletion(setup.model, async_client=setup.openai_client())])
         for spec in setup.tools:
-            # The kernel reads a call of `a-b` as the function b of the plugin a, and finds a bare name anywhere.
+            # To the kernel `a-b` is the function b of the plugin a, and a bare name is in any plugin.
             plugin, _, name = spec.name.partition("-") if "-" in spec.name else ("_", "", spec.name)
             kernel.add_function(plugin, _function(setup, spec, name))
         return _agent_class()(

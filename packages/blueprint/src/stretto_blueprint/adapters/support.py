@@ -84,6 +84,12 @@ def reduce(spec: BlueprintSpec) -> tuple[BlueprintSpec, list[CompileDiagnostic]]
     reduced = reducer.section(spec, _RULES, ())
     reduced.workflows = {name: reducer.workflow(name, each) for name, each in reduced.workflows.items()}
     reduced.providers = {name: reduced.providers[_strongest(spec, name)] for name in spec.providers}
+    # A tool of an unknown kind has lost its definition, so its agents go without it.
+    unknown = {each.location[:2] for each in reducer.found if each.code is Code.FEATURE_UNSUPPORTED}
+    reduced.agents = {
+        name: agent.model_copy(update={"tools": [t for t in agent.tools if ("tools", t) not in unknown]})
+        for name, agent in reduced.agents.items()
+    }
     reduced.contracts = {}
     for name in spec.contracts:
         reducer.report(("contracts", name), Code.SLA_UNSUPPORTED)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -49,7 +49,9 @@ class AgentSetup:
     max_turns: int
     toolbox: Toolbox = field(repr=False)
     #: Whether the server is OpenAI or stands in for it.
-    is_openai: bool = True
+    is_openai: bool
+    #: Raises for the name of a tool whose approval has not been waived.
+    check_tool: Callable[[str], None] = field(repr=False)
 
     @property
     def tools(self) -> Sequence[Schema]:
@@ -82,6 +84,7 @@ class AgentSetup:
         if turn:
             turn.require_open()
         try:
+            self.check_tool(name)
             return (await self.toolbox.answer(ToolCall(name, arguments))).content
         except Exception as error:
             if turn:
@@ -97,9 +100,8 @@ class Turn:
     ) -> None:
         self.setup, self.messages, self.body = setup, messages, body
         self.usages: list[Usage] = []
-        #: The HTTP status and the text of the model's last reply.
+        #: The HTTP status of the model's last reply.
         self.status: int | None = None
-        self.text = ""
         self.error: Exception | None = None
         self._priced_by, self._over = priced_by, False
         self._loop, self._stopped = asyncio.get_running_loop(), asyncio.Event()
@@ -160,11 +162,11 @@ class Turn:
         price = self._priced_by.price_for(usage.input_tokens)
         usage.cost = price.cost(usage) if price and counts else None
         self.usages.append(usage)
-        self.text = str(message.get("content") or message.get("refusal") or "")
+        text = str(message.get("content") or message.get("refusal") or "")
         refused = message.get("refusal") or choice.get("finish_reason") == "content_filter"
         reason: Any = "refusal" if refused else choice.get("finish_reason")
         try:
-            require_complete(ModelReply(Message.assistant(self.text), usage, reason, self.setup.model))
+            require_complete(ModelReply(Message.assistant(text), usage, reason, self.setup.model))
         except StrettoError as error:
             self.stop(error)
 

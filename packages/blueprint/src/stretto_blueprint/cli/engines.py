@@ -49,7 +49,8 @@ def adapters(json: options.Json = False) -> None:
             for name, each in AdapterRegistry.discover(installed_only=False).items()
         ]
         if json:
-            return terminal.show_json(rows)
+            terminal.show_json(rows)
+            return
         for row in rows:
             absent = f"not installed: uv pip install {' '.join(row['missing'])}"
             terminal.show(f"{row['name']:<17} {absent if row['missing'] else ', '.join(row['capabilities'])}")
@@ -160,12 +161,13 @@ def execute(
                     result = asyncio.run(engine.run(compiled, workflow, task))
                 except RunPaused as pause:
                     raise StrettoError(
-                        f"The run needs a person: {pause.pending[0].prompt}\nThis command stores no run, so it "
-                        "cannot wait. Use `stretto run`; for an Agent Unit, unpack it first."
+                        f"The run needs a person: {pause.pending[0].prompt}\nThis command stores no run, "
+                        "so it cannot wait. Use `stretto run`; for an Agent Unit, unpack it first."
                     ) from None
         if json:
             data = {"status": "done", "adapter": engine.name, "output": result.output, "usage": result.usage}
-            return terminal.show_json(data)
+            terminal.show_json(data)
+            return
         terminal.show_answer(result.output)
         if result.usage:
             terminal.say(f"{engine.name} · {terminal.usage_line(Usage.from_dict(result.usage))}")
@@ -190,7 +192,8 @@ def package(
         text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
         archive = package_blueprint(spec, text, file, output, include=include or ())
         if json:
-            return terminal.show_json({"status": "packaged", "archive": str(archive)})
+            terminal.show_json({"status": "packaged", "archive": str(archive)})
+            return
         terminal.show(str(archive))
 
 
@@ -202,7 +205,8 @@ def verify(archive: Archive, json: options.Json = False) -> None:
     with terminal.reporting(json):
         unit = verify_unit(archive)
         if json:
-            return terminal.show_json({"status": "valid", **unit.model_dump()})
+            terminal.show_json({"status": "valid", **unit.model_dump()})
+            return
         terminal.show(f"{unit.name} {unit.version} is intact. Runtime: {unit.runtime}.")
         for line in [
             *(f"  file {name}" for name in unit.files),
