@@ -328,3 +328,10 @@ async def test_a_router_offers_what_any_of_its_providers_can_do():
     assert (await Agent("a", router, tools=[lookup]).run("Hi")).content == "able"
     assert (await Agent("a", router).run("Hi")).content == "plain"
     assert router.context_window == 9_000
+
+
+@pytest.mark.parametrize(("second", "too_long"), [(ContextWindowError("long"), True), (DOWN, False)])
+async def test_a_chain_says_when_the_input_is_too_long_for_all(second, too_long):
+    with pytest.raises(AllProvidersFailedError) as caught:
+        await FallbackChain([mock("a", ContextWindowError("long")), mock("b", second)])("Hi")
+    assert isinstance(caught.value, ContextWindowError) == too_long

@@ -59,6 +59,12 @@ class AllProvidersFailedError(ProviderError):
     errors: Sequence[Exception] = ()
 
 
+class TooLongForAllError(AllProvidersFailedError, ContextWindowError):
+    """So that whatever shortens or reroutes a long request for one model does so for a chain too."""
+
+    code = ContextWindowError.code
+
+
 def another_may_answer(error: Exception) -> bool:
     """A malformed request is the caller's to fix; a backup that took it would only hide that."""
     return isinstance(error, ContextWindowError) or not isinstance(error, BadRequestError)
@@ -149,7 +155,8 @@ class FallbackChain(Group):
 
     def _failure(self, attempts: list[FallbackAttempt], errors: list[Exception]) -> ProviderError:
         lines = [f"\n  {attempt.provider_name}: {attempt.error}" for attempt in attempts]
-        failure = AllProvidersFailedError(
+        too_long = all(isinstance(error, ContextWindowError) for error in errors)
+        failure = (TooLongForAllError if too_long else AllProvidersFailedError)(
             f"Every provider failed.{''.join(lines)}",
             model=self.model_id,
             retryable=any(getattr(error, "retryable", False) for error in errors),
