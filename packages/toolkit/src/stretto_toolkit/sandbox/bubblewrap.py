@@ -18,7 +18,7 @@ from stretto_toolkit.sandbox.process import SCRATCH_BYTES, ProcessSandbox, runne
 
 _ISOLATION = (
     "--unshare-all --unshare-user --disable-userns --uid 65534 --gid 65534 --cap-drop ALL "
-    "--die-with-parent --new-session --hostname sandbox"
+    "--die-with-parent --as-pid-1 --new-session --hostname sandbox"
 )
 _LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/etc/ld.so.cache")
 _MAX_PROCESSES = 32
