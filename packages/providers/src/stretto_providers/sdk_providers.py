@@ -49,6 +49,7 @@ _LONG_ANSWER = 21_000
 # What Anthropic, vLLM, OpenRouter, Groq and llama.cpp call the context window in their lists of models.
 _CONTEXT_NAMES = ("max_input_tokens", "max_model_len", "context_length", "context_window", "n_ctx")
 
+_BLANK = b" \t\r\n\xef\xbb\xbf"  # with a byte order mark
 _parse = json.JSONDecoder().raw_decode
 
 
@@ -144,19 +145,27 @@ class SdkModel(RemoteModel):
         return await client.post(url, content=content, cast_to=response_type, options=options, stream=stream)
 
     async def _read_stream(self, response: httpx2.Response, emit: Emit, alive: Callable[[], None]) -> Json:
-        if response.headers.get("content-type", "").startswith("application/json"):
-            return _object(await response.aread())  # the server cannot stream, or has failed
         decoder, assembler = EventDecoder(), self._dialect.assembler(emit)
 
         def feed(events: list[str]) -> None:
             for data in events:
-                if data.startswith("[DONE]"):
-                    assembler.done = True
-                else:
-                    assembler.feed(_parse(data)[0])
+                # Where a server leaves out the blank line between events, one holds several.
+                at = 0
+                while at < len(data):
+                    if data.startswith("[DONE]", at):
+                        assembler.done = True
+                        return
+                    event, at = _parse(data, at)
+                    assembler.feed(event)
+                    while at < len(data) and data[at].isspace():
+                        at += 1
 
         async with aclosing(response.stream.__aiter__()) as chunks:  # type: ignore[union-attr,type-var]
+            begun = False
             async for chunk in chunks:
+                # The body tells whether it is a stream; small servers mislabel it both ways.
+                if not begun and (begun := bool(start := chunk.lstrip(_BLANK))) and start[:1] == b"{":
+                    return _object(b"".join([start, *[rest async for rest in chunks]]))
                 events = decoder.feed(chunk)
                 # A server that only pings has stalled.
                 if any(len(data) > 24 or '"ping"' not in data for data in events):
@@ -169,7 +178,7 @@ class SdkModel(RemoteModel):
                             await anext(chunks, None)
                     break
             else:
-                feed([data for data in decoder.finish() if data.endswith("}")])
+                feed([data for data in decoder.finish() if data.endswith(("}", "[DONE]"))])
         return assembler.finish()
 
     def _decode(self, body: Json, request: ModelRequest) -> ModelReply:

@@ -247,7 +247,8 @@ class ChatAssembler:
         call.extras |= {key: piece[key] for key in _CALL_EXTRAS if piece.get(key)}
 
     def finish(self) -> Json:
-        if self._finish_reason is None:
+        # Some servers give no reason, and only `[DONE]` says that their answer is whole.
+        if self._finish_reason is None and not (self.done and (self._content or self._calls)):
             raise cut_stream()
         message: Json = {key: "".join(pieces) for key, pieces in self._texts.items()}
         message |= self._lists

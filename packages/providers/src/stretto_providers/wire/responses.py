@@ -141,6 +141,7 @@ class ResponsesAssembler:
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._items: list[Json] = []
+        self._text: list[str] = []
         self._response: Json | None = None
         self._in_commentary = self.done = False
 
@@ -150,6 +151,7 @@ class ResponsesAssembler:
             if self._in_commentary:
                 self._emit(event["delta"], "reasoning")
             elif event["delta"]:
+                self._text.append(event["delta"])
                 self._emit(event["delta"])
         elif kind in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
             self._emit(event["delta"], "reasoning")
@@ -170,8 +172,12 @@ class ResponsesAssembler:
     def finish(self) -> Json:
         if self._response is None:
             raise cut_stream()
-        # Some servers do not repeat the items in their last event.
-        return {**self._response, "output": self._response.get("output") or self._items}
+        # Some servers do not repeat the items in their last event, or send the text only in pieces.
+        output = self._response.get("output") or self._items
+        if self._text and not any(item["type"] == "message" and item.get("content") for item in output):
+            text = {"type": "output_text", "text": "".join(self._text)}
+            output = [*output, {"type": "message", "content": [text]}]
+        return {**self._response, "output": output}
 
 
 RESPONSES = Dialect("/responses", encode_request, decode_reply, ResponsesAssembler)
