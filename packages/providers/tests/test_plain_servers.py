@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from stretto_patterns import Agent
-from stretto_protocols import ProviderUnavailableError
+from stretto_protocols import Message, ModelRequest, ProviderUnavailableError, Role, ToolCall
 from stretto_providers import model
 
 WHOLE = {"choices": [{"message": {"content": "abc"}}]}
@@ -72,3 +72,25 @@ async def test_a_response_that_comes_only_in_pieces_is_not_empty(replying):
     pieces = [{"type": "response.output_text.delta", "delta": text} for text in "abc"]
     body = data(*pieces, {"type": "response.completed", "response": {"id": "r"}})
     assert await streamed(await replying(body, EVENTS, "openai-responses")) == ("abc", "abc")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "counts", "tokens"),
+    [
+        ("openai", {"prompt_tokens": 70}, (70, 1)),
+        ("openai", {"prompt_tokens": 0, "completion_tokens": 500}, (1, 500)),
+        ("anthropic", {"input_tokens": 70}, (70, 1)),
+        ("anthropic", {"input_tokens": 0, "output_tokens": 500}, (1, 500)),
+    ],
+)
+async def test_only_the_count_that_is_missing_is_estimated(replying, prefix, counts, tokens):
+    body = {"choices": [{"message": {"content": "a"}}], "content": [{"type": "text", "text": "a"}]}
+    llm = await replying(json.dumps({**body, "usage": counts}), prefix=prefix)
+    usage = (await Agent("a", llm).run("Hi")).usage
+    assert (usage.input_tokens, usage.output_tokens, usage.estimated) == (*tokens, True)
+
+
+async def test_an_estimate_counts_the_arguments_of_earlier_tool_calls(replying):
+    wrote = Message.of(Role.ASSISTANT, [ToolCall("save", {"text": "word " * 4_000}, "c1")])
+    reply = await (await replying(json.dumps(WHOLE))).generate(ModelRequest([Message.user("Hi"), wrote]))
+    assert reply.usage.input_tokens > 5_000

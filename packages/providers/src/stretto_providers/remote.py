@@ -65,7 +65,7 @@ class _Attempt(ModelStep):
         model, limiter = self.model, self.model._limiter
         if not model.endpoint.lacks_key:  # the call itself says so, unless a recording stands in for it
             await model.warm_up()
-        expected = used = estimate_input(self.request) if limiter.counts_tokens else 0
+        expected = used = estimate_request(self.request) if limiter.counts_tokens else 0
         await limiter.acquire(expected)
         try:
             reply = await super().perform()
@@ -195,9 +195,9 @@ class RemoteModel(Model):
             failure = self._explain(error)
         else:
             reply.model = self.model_id
-            if reply.usage.estimated:
-                reply.usage.input_tokens = estimate_input(request)
-                reply.usage.output_tokens = estimate_tokens(
+            if (usage := reply.usage).estimated:  # a count that the server did give stays
+                usage.input_tokens = usage.input_tokens or estimate_request(request)
+                usage.output_tokens = usage.output_tokens or estimate_tokens(
                     describe(reply.message.parts or reply.message.content)
                 )
             return reply
@@ -285,3 +285,9 @@ def _default(value: float | None, default: float) -> float:
 def estimate_input(request: ModelRequest) -> int:
     texts = [message.content for message in request.messages] + [tool.text for tool in request.tools]
     return sum(map(estimate_tokens, texts))
+
+
+def estimate_request(request: ModelRequest) -> int:
+    """With the arguments of earlier tool calls, which are most of the history of an agent that writes."""
+    calls = [call for message in request.messages if message.parts for call in message.tool_calls]
+    return estimate_input(request) + sum([estimate_tokens(describe(call.arguments)) for call in calls])

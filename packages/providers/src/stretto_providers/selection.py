@@ -10,7 +10,7 @@ from stretto_protocols import Capability, Image, Message, ModelRequest, Provider
 from stretto_providers.health import HealthStatus
 from stretto_providers.options import as_capabilities
 from stretto_providers.registry import Entry, ProviderRegistry, quote
-from stretto_providers.remote import estimate_input
+from stretto_providers.remote import estimate_request
 from stretto_providers.wrappers import as_request
 
 Required = Iterable[Capability | str] | None
@@ -41,7 +41,7 @@ class Needs:
             needed.add(Capability.TOOLS)
         if any(type(part) is Image for message in request.messages for part in message.parts):
             needed.add(Capability.VISION)
-        return cls(frozenset(needed), estimate_input(request), healthy=healthy)
+        return cls(frozenset(needed), estimate_request(request), healthy=healthy)
 
     def objection(self, entry: Entry, provider: Provider) -> str:
         if missing := self.capabilities - provider.capabilities:

@@ -189,7 +189,8 @@ def decode_usage(usage: Json) -> Usage:
     # Here `input_tokens` counts only what the cache had no part in.
     inputs = (usage.get("input_tokens") or 0) + reads + writes
     thinking = (usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0
-    return Usage(inputs, usage.get("output_tokens") or 0, reads, writes, thinking, estimated=not inputs)
+    outputs = usage.get("output_tokens")
+    return Usage(inputs, outputs or 0, reads, writes, thinking, estimated=not inputs or outputs is None)
 
 
 class AnthropicAssembler:

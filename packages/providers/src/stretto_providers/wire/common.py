@@ -171,9 +171,10 @@ def encode_openai_usage(usage: Usage, input_name: str, output_name: str) -> Json
 
 
 def decode_openai_usage(usage: Json | None, input_name: str, output_name: str) -> Usage:
-    """Both OpenAI APIs count alike, under different names. A reply with no counts is marked `estimated`."""
-    if not usage or not usage.get(f"{input_name}_tokens"):
-        return Usage(estimated=True)
+    """Both OpenAI APIs count alike, under different names. One that lacks a count is `estimated`."""
+    usage = usage or {}
+    if not usage.get(f"{input_name}_tokens"):
+        return Usage(0, usage.get(f"{output_name}_tokens") or 0, estimated=True)
     inputs, visible = usage[f"{input_name}_tokens"], usage.get(f"{output_name}_tokens") or 0
     cached = usage.get(f"{input_name}_tokens_details") or {}
     # Some compatible servers bill thinking, and count it only in the total.
@@ -184,4 +185,5 @@ def decode_openai_usage(usage: Json | None, input_name: str, output_name: str) -
         cached.get("cached_tokens") or 0,
         cached.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0,
         (usage.get(f"{output_name}_tokens_details") or {}).get("reasoning_tokens") or outputs - visible,
+        estimated=not outputs and usage.get(f"{output_name}_tokens") is None,
     )
