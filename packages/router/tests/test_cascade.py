@@ -196,3 +196,14 @@ async def test_a_real_model_rates_itself_and_is_escalated_from(mock, live_url, l
     assert (await cascade.generate(request)).message.content == "checked"
     reply = await Cascade([small, mock("checked")], min_confidence=0).generate(request)
     assert (reply.usage.calls, reply.message.metadata["escalations"]) == (2, [])
+
+
+@pytest.mark.parametrize(
+    "text", ['```json\n{"total": 42}\n```', 'Here: {"total": 42}.', '<think>{hm}</think>{"total": 42}']
+)
+async def test_json_that_the_agent_can_read_does_not_escalate(mock, text):
+    class Sum(BaseModel):
+        total: int
+
+    answer = await Agent("a", Cascade([mock(text), mock({"total": 0})]), output_type=Sum).run("?")
+    assert (answer.parsed, answer.usage.calls) == (Sum(total=42), 1)

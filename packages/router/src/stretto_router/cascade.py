@@ -56,6 +56,8 @@ _RATING = Schema(
     },
 )
 _RATING_TEXT = re.compile(r'"confidence"\s*:\s*([01](?:\.\d+)?)\s*[,}]')
+_JSON_START = re.compile(r"[{\[]")
+_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 class Cascade(ProviderGroup):
@@ -197,9 +199,12 @@ def _defect(request: ModelRequest, reply: ModelReply) -> str:
     if not message.content.strip():
         return "gave an empty answer"
     if request.output:
+        # The agent reads JSON that is fenced or follows some words, so that is no reason to pay more.
+        answer = message.content.rpartition("</think>")[2]
+        start = _JSON_START.search(answer)
         try:
-            value = json.loads(message.content)
-        except ValueError:
+            value, _ = _decode(answer.strip() if start is None else answer[start.start() :])
+        except (ValueError, RecursionError):
             return "did not answer in JSON"
         for key in request.output.schema.get("required", ()):
             if not isinstance(value, dict) or key not in value:
