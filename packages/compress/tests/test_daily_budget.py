@@ -168,3 +168,10 @@ async def test_a_run_killed_during_a_call_resumes_with_that_call_charged_in_full
         await flow.set_budget(CostBudget(0.11)).resume("r")
     await flow.set_budget(budget := CostBudget(0.12)).resume("r")
     assert (budget.spent, llm.call_count) == (pytest.approx(0.12), 1)
+
+
+async def test_a_path_under_the_home_folder_is_one_file_from_any_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert await CostBudget(daily_usd=1, path="~/caps.db").spent_today() == 0
+    assert (tmp_path / "caps.db").exists()

@@ -244,3 +244,12 @@ async def test_sse_keeps_a_heartbeat_while_only_other_runs_are_busy():
     rest = [frame async for frame in frames if frame.startswith("id")]
     assert len(rest) == 4
     assert "private" not in "".join(rest)
+
+
+def test_a_trace_can_be_under_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with JsonlExporter("~/trace.jsonl") as exporter:
+        exporter.export_event(TraceEvent("note"))
+    assert (tmp_path / "trace.jsonl").exists()
+    assert [event.event_type for event in read_events("~/trace.jsonl")] == ["note"]

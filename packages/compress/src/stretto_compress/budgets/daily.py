@@ -23,9 +23,8 @@ class DailyAccount:
             raise ConfigError(f"A budget's name is text, not {budget.name!r:.80}.")
         self.budget, self.limit = budget, limit
         self.key = f"{budget.unit}:{budget.name}"
-        self.path = os.path.realpath(
-            path or os.path.join(os.environ.get("STRETTO_HOME", ".stretto"), "budgets.db")
-        )
+        path = path or os.path.join(os.environ.get("STRETTO_HOME", ".stretto"), "budgets.db")
+        self.path = os.path.realpath(os.path.expanduser(path))
         #: The same in every process, and after all the accounts of a run.
         self.order = (2, self.path, self.key)
 

@@ -45,7 +45,7 @@ class JsonlExporter(QueuedExporter):
         buffered: bool = False,
         max_queue: int = MAX_QUEUE,
     ) -> None:
-        self.path, self.include_content = Path(path).absolute(), include_content
+        self.path, self.include_content = Path(path).expanduser().absolute(), include_content
         self._outbox = Outbox("JsonlExporter", self._write, max_queue, batch=1)
         self._lock = threading.Lock()
         self._file: FileIO | None = None
@@ -100,7 +100,7 @@ class JsonlExporter(QueuedExporter):
 
 def read_events(path: str | os.PathLike[str]) -> Iterator[TraceEvent]:
     """The events of a `JsonlExporter` file, one at a time. A line cut short is logged and skipped."""
-    with open(path, "rb") as file:
+    with open(os.path.expanduser(path), "rb") as file:
         for number, line in enumerate(file, 1):
             if not (line := line.strip()):
                 continue
