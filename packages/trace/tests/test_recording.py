@@ -320,3 +320,12 @@ async def test_a_full_recorder_stops_before_the_call():
     with pytest.raises(Exception, match="max_entries=1"):
         await agent.run("two")
     assert llm.call_count == 1
+
+
+def test_a_recorder_takes_plain_prompts_and_loads_into_itself(tmp_path):
+    recorder, other = Recorder(), Recorder()
+    recorder.record_llm_call("a", "Hi", "Hello")
+    recorder.record_llm_call("a", ["Hi"], "Hello")
+    recorder.save(tmp_path / "log.jsonl")
+    assert other.load(tmp_path / "log.jsonl") is other
+    assert [call.messages_in for call in other.llm_calls] == [[{"role": "user", "content": "Hi"}]] * 2

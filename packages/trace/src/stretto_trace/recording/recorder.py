@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import time
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from stretto_protocols import (
     Interceptor,
@@ -46,6 +46,16 @@ class RecordEntry:
     timestamp: float = field(default_factory=time)
 
 
+class _OnNewOrGiven:
+    """As a class method, `recorder.load(path)` would leave `recorder` empty and say nothing."""
+
+    def __init__(self, method: Callable[[Recorder, str | os.PathLike[str]], Recorder]) -> None:
+        self._method = method
+
+    def __get__(self, given: Recorder | None, kind: type[Recorder]) -> Callable[..., Recorder]:
+        return lambda path: self._method(kind() if given is None else given, path)
+
+
 class Recorder:
     """Keeps the calls that it is told of, or those of the flows that it is attached to.
 
@@ -73,14 +83,12 @@ class Recorder:
     def record_llm_call(
         self,
         agent_name: str,
-        messages: Sequence[Message | Mapping[str, Any]],
+        messages: str | Sequence[Message | Mapping[str, Any] | str],
         response: str | Message,
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
         text = response.content if isinstance(response, Message) else response
-        sent = [
-            m.derived("recorded", Message.to_dict) if isinstance(m, Message) else dict(m) for m in messages
-        ]
+        sent = [_as_data(message) for message in ([messages] if isinstance(messages, str) else messages)]
         entry = RecordEntry("llm_call", agent_name, sent, text, dict(metadata or {}))
         self._add(entry)
         if self.event_bus is None:
@@ -107,19 +115,20 @@ class Recorder:
             for entry in self.entries:
                 file.write(describe({"version": VERSION, **mask.data(json.loads(describe(entry)))}) + "\n")
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """A new recorder with the saved entries."""
-        recorder = cls()
+    @_OnNewOrGiven
+    def load(self, path: str | os.PathLike[str]) -> Recorder:
+        """This recorder, now with the saved entries; or called on the class, a new one."""
+        entries = []
         for number, line in enumerate(Path(path).read_bytes().splitlines(), 1):
             try:
                 data = json.loads(line)
                 if (version := data.pop("version")) != VERSION:
                     raise ValueError(f"it has version {version}, and this release reads {VERSION}")
-                recorder.entries.append(RecordEntry(**data))
+                entries.append(RecordEntry(**data))
             except (ValueError, TypeError, KeyError, AttributeError) as error:
                 raise RecordingError(f"Line {number} of {path} is no entry of a Recorder: {error}.") from None
-        return recorder
+        self.entries = entries
+        return self
 
     def __iter__(self) -> Iterator[RecordEntry]:
         return iter(self.entries)
@@ -160,6 +169,12 @@ class Recorder:
                 f"The Recorder holds max_entries={self.max_entries}. Clear its entries, or raise that.",
                 "max_entries",
             )
+
+
+def _as_data(message: Message | Mapping[str, Any] | str) -> dict[str, Any]:
+    if isinstance(message, str):
+        message = Message.user(message)
+    return message.derived("recorded", Message.to_dict) if isinstance(message, Message) else dict(message)
 
 
 def _open_private(path: str, flags: int) -> int:
