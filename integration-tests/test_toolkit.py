@@ -205,7 +205,8 @@ async def test_a_blueprints_planner_lends_its_tools_and_a_simulation_starts_noth
         assert (await graph.run("main", "Go.")).output == '{"output":42}'
     unreal = blueprint({"files": {"mcp": {"command": "no-such-program"}}}, workflow.replace("null", "0.5"))
     with compile_blueprint(load_blueprint_from_str(unreal), simulate=True) as graph:
-        assert "[simulated]" in (await graph.run("main", "Go.")).output
+        result = await graph.run("main", "Go.")
+    assert ("[simulated]" in result.output, result.metadata["replans"]) == (True, 0)
 
 
 async def test_a_graph_node_calls_a_servers_one_allowed_tool(tmp_path):

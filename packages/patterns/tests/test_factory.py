@@ -239,3 +239,9 @@ def test_a_plan_is_not_reused_where_it_could_be_wrong(request_text, reused):
     cache, design = PlanCache(), plan(subtask("a") | {"task": "Find trains to Bergen."})
     cache.add("Book a train from Oslo to Bergen for Monday morning", TeamPlan(**design))
     assert (cache.find(request_text) is not None) == reused
+
+
+def test_a_plan_that_its_planner_calls_specific_is_not_kept():
+    cache, design = PlanCache(), plan(subtask("a") | {"task": "Read Norwegian papers."})
+    cache.add("Sum up this week's news from Oslo", TeamPlan(**design, reusable=False))
+    assert cache.find("Sum up this week's news from Rome") is None

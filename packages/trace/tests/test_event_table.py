@@ -9,6 +9,7 @@ from stretto_compress import BudgetExceededError, CostBudget
 from stretto_patterns import Agent, MockLLM, Pipeline, RunPaused, ToolCall, tool
 from stretto_protocols import MemoryJournal, step
 from stretto_providers import TracedProvider
+from stretto_toolkit import TextComponent, UIEmitter
 from stretto_trace import CostTracker, Recorder, TraceEventBus
 
 ROOT = Path(__file__).parents[3]
@@ -62,6 +63,9 @@ async def seen_in_runs():
     with suppress(OSError):
         await TracedProvider(MockLLM([OSError("down")]), bus).complete("go")
     Recorder(bus).record_llm_call("a", [], "ok")
+    ui = UIEmitter(bus)
+    await ui.delta(shown := await ui.init(TextComponent(data={})), "append", "data.text", "hi")
+    await ui.remove(shown)
     seen = {}
     for event in events:
         seen.setdefault(event.event_type, set()).update(event.payload)

@@ -26,6 +26,8 @@ _TEAM_PLAN = {
     "agents": [{"name": "worker", "system_prompt": LABEL}],
     "subtasks": [{"id": "work", "task": LABEL, "agents": ["worker"]}],
 }
+_SURE = {"self_confidence": 1, "uncertain_about": [], "outside_my_capability": False}
+_SET_ANSWERS = {"TeamPlan": _TEAM_PLAN, "self_rating": _SURE}
 _MOST_ITEMS = 1_000
 _MOST_CHARS = 100_000
 
@@ -58,8 +60,8 @@ class SimulatedModel(MockLLM):
         )
         if request.tools and request.messages[-1].role is not Role.TOOL:
             return [ToolCall(tool.name, sample(tool.schema, asked.content)) for tool in request.tools]
-        if request.output and request.output.name == "TeamPlan":
-            return _TEAM_PLAN
+        if request.output and request.output.name in _SET_ANSWERS:
+            return _SET_ANSWERS[request.output.name]
         if request.output:
             return describe(sample(request.output.schema, asked.content))
         answer = self._plain_answer()

@@ -43,7 +43,7 @@ class PlanCache:
         return found
 
     def add(self, request: str, plan: TeamPlan, user: str | None = None) -> None:
-        if 0 < len(words := _words(request)) <= _MAX_WORDS:
+        if plan.reusable and 0 < len(words := _words(request)) <= _MAX_WORDS:
             texts = [f"{spec.name} {spec.system_prompt} {spec.description}" for spec in plan.agents]
             texts += [f"{subtask.id} {subtask.task}" for subtask in plan.subtasks]
             self._plans.append((user, words, plan, set(map(_stem, _words(" ".join(texts))))))

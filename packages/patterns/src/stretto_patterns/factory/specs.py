@@ -35,6 +35,9 @@ class TeamPlan(BaseModel):
 
     agents: list[AgentSpec] = Field(min_length=1)
     subtasks: list[Subtask] = Field(min_length=1)
+    reusable: bool = Field(
+        True, description="False if anything in it follows from the request's names, places or numbers."
+    )
 
     def waves(self) -> list[list[Subtask]]:
         """The subtasks in groups that can run at once. A `ValueError` if they depend on each other."""

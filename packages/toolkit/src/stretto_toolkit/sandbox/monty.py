@@ -76,7 +76,9 @@ class Sandbox(BaseSandbox):
 
     def _failed(self, error: MontyError, source: str, stdout: str) -> SandboxResult:
         message = str(error)
-        if getattr(error, "timed_out", False) or (message.startswith("TimeoutError") and "limit" in message):
+        if getattr(error, "timed_out", False) or (
+            message.startswith("TimeoutError") and "limit exceeded" in message
+        ):
             return self._too_slow(stdout)
         if message.startswith("MemoryError"):
             return self._too_large(stdout)

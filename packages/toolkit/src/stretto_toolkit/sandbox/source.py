@@ -24,7 +24,8 @@ def as_function(code: str, packages: tuple[str, ...] | None) -> str:
             _check_imports(module, packages)
         return ast.unparse(module)
     except SyntaxError as error:
-        raise ValueError(f"SyntaxError: {error.msg}, in: {(error.text or '').strip()}") from None
+        where = f", in: {error.text.strip()}" if error.text else ""
+        raise ValueError(f"SyntaxError: {error.msg}{where}") from None
     except (RecursionError, MemoryError):
         raise ValueError("SyntaxError: the code is nested too deeply") from None
 

@@ -135,7 +135,7 @@ class UIEmitter:
         if change["event"] == "ui_init":
             if component_id not in shown and len(shown) >= self.max_components:
                 raise UIError(f"There are max_components={self.max_components} already. Remove some.")
-            component = {key: change[key] for key in ("component_type", "component_id", "data")}
+            component = {key: deepcopy(change[key]) for key in ("component_type", "component_id", "data")}
             new = _Shown(component, len(describe(component)))
             self.registry.get(component["component_type"])
         elif change["event"] == "ui_remove":
@@ -143,20 +143,28 @@ class UIEmitter:
             return shown.pop(component_id).component["component_type"], patch
         else:
             new, patch = self._with_delta(self._find(shown, component_id), change)
-        if new.size > self.max_component_chars:
-            raise UIError(f"'{component_id}' would be over max_component_chars={self.max_component_chars}.")
+        self._check_size(component_id, new.size)
         shown[component_id] = new
         return new.component["component_type"], patch
 
     def _with_delta(self, old: _Shown, change: dict[str, Any]) -> tuple[_Shown, Patch]:
-        op, path, value = change["op"], change["path"], change["value"]
+        op, path, value, data = change["op"], change["path"], change["value"], old.component["data"]
+        growing = self.registry.get(old.component["component_type"]).growing
+        field = next((name for name in growing if path == f"data.{name}" and name in data), None)
+        if op == "append" and field:
+            # Tried on an empty list and then done in place, so that a long table grows in linear time.
+            trial, patch = changed({**old.component, "data": {**data, field: []}}, op, path, value)
+            self.registry.parse(trial)
+            self._check_size(change["component_id"], size := old.size + len(describe(value)) + 1)
+            data[field] += trial["data"][field]
+            return _Shown(old.component, size), patch
         component, patch = changed(old.component, op, path, value)
-        field = path.removeprefix("data.")
-        if op == "append" and field in self.registry.get(component["component_type"]).growing:
-            self.registry.parse({**component, "data": {**component["data"], field: [value]}})
-            return _Shown(component, old.size + len(describe(value)) + 1), patch
         self.registry.parse(component)
         return _Shown(component, len(describe(component))), patch
+
+    def _check_size(self, component_id: str, size: int) -> None:
+        if size > self.max_component_chars:
+            raise UIError(f"'{component_id}' would be over max_component_chars={self.max_component_chars}.")
 
     def _find(self, shown: dict[str, _Shown], component_id: str) -> _Shown:
         if component_id not in shown:
