@@ -299,3 +299,20 @@ def test_each_process_gives_the_same_result():
     code = f"from stretto_compress import MessageCompressor; print(ascii({call}.compressed))"
     printed = subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "PYTHONHASHSEED": "7"})
     assert ast.literal_eval(printed.decode()) == short(text, 0.5, query)
+
+
+@pytest.mark.parametrize(
+    "retraction",
+    [
+        "But only after somebody from the other side of the house has looked at it and agreed to all of it.",
+        "Unless somebody from the other side of the house has already been there and seen to all of it.",
+        "That is not true, as anybody who has been through all of what there is on it will tell you.",
+        "However, this was wrong, and anybody who has been through all there is on it will tell you so.",
+    ],
+)
+@pytest.mark.parametrize("query", [None, "Is Maria Lopez refunded?"])
+def test_a_claim_is_never_kept_without_its_retraction(retraction, query):
+    claim = "Maria Lopez gets order 4411 refunded in full, and Bob Hill pays the carrier."
+    outputs = [short(f"{claim} {retraction} {around('')}", ratio, query) for ratio in RATIOS]
+    assert any("Maria Lopez" in output for output in outputs)
+    assert all(("Maria Lopez" in output) == (retraction[:20] in output) for output in outputs)

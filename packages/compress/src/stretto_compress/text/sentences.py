@@ -20,6 +20,7 @@ _LATIN_SENTENCE_END = re.compile(
     r"""[.!?\n](?:(?<=\n)\s*+|[.!?]{0,9}+["'”’»)\]*]{0,9}+(?:\[\w{1,3}\]){0,9}+\s++)"""
 )
 _has_other_stops = re.compile("[。！？।؟۔\u0e00-\u0e7f]").search
+_LONGEST_SPLIT = 2_000
 _ABBREVIATIONS = word_set("""
 mr mrs ms dr prof st sr jr mt ft gen gov sen rep rev lt col capt sgt inc ltd co corp vs etc approx ca cf al
 fig vol pp art sec dept est jan feb aug sept sep oct nov dec nr bzw ggf sra mme ул см руб
@@ -38,7 +39,14 @@ _verb_resumes = re.compile(
 _opens_dependent = re.compile(
     r"(?:Although|Though|While|When|Because|Since|After|Before|As|Despite) [^,]*,\s*$"
 ).match
-_qualifies = re.compile(r" (?:only|until|but|although|though|however)\b").search
+_qualifies = re.compile(r" (?:[Oo]nly|until|but|although|though|however|wrong|incorrect)\b").search
+# A sentence that takes back or limits the one before it.
+_retracts = re.compile(
+    r"(?:(?:But|However,) (?:only|not)|Only (?:if|when|after|once)|Not (?:if|when|before|until)|Unless|Except"
+    r"|Provided(?: that|,)|(?:(?:But|However,|Actually,) )?(?:[Tt]h(?:is|at)(?: claim)?|[Ii]t)"
+    r"(?:(?: is| was|['’]s) (?:false|untrue|wrong|incorrect|not (?:true|correct|the case))"
+    r"|(?: is| was)n['’]t (?:true|correct|the case)))\b"
+).match
 _starts_item = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s|[|#{]").match
 _is_heading = re.compile(r"#{1,6} |\*\*[^*\n]+\*\*:?$").match
 _is_table_head = re.compile(
@@ -160,7 +168,10 @@ class _Splitter:
             text = body[start:stop].rstrip()
             span = (start, start + len(text))
             short = len(text) < self.min_length and len(text.encode("utf-8", "replace")) < self.min_length
-            if held and short and "\n" not in body[held[1] : start] and not self._stands_alone(text, held):
+            if held and (
+                (_retracts(text) and held[1] - held[0] < _LONGEST_SPLIT)
+                or (short and "\n" not in body[held[1] : start] and not self._stands_alone(text, held))
+            ):
                 held = (held[0], span[1])
             elif text:
                 if held:
@@ -192,7 +203,7 @@ class _Splitter:
 
     def _clauses(self, text: str, start: int, lead: Clause | None) -> list[Clause]:
         edges, least = [0], self.min_length
-        if 2 * least < len(text) < 2_000 and text[0] not in "|{" and "`" not in text:
+        if 2 * least < len(text) < _LONGEST_SPLIT and text[0] not in "|{" and "`" not in text:
             for match in _CLAUSE_END.finditer(text):
                 at, after = match.span()
                 long_enough = at - edges[-1] >= least and len(text) - after >= least
