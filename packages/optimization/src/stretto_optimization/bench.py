@@ -201,7 +201,10 @@ class Bench:
         with suppress(UnknownRunError):  # an input guard refused it before anything was stored
             seen = observe((await journal.read(run_id))[1])
         seen.output, seen.parsed = answer
-        seen.seconds = max(seconds, seen.seconds, gate.seconds_if_fresh() if seen.reused_calls else 0)
+        seen.seconds = max(
+            max(seconds, seen.seconds) - gate.warm_up_seconds,
+            gate.seconds_if_fresh() if seen.reused_calls else 0,
+        )
         return await self.score(case, repeat, run_id, seen, error)
 
     async def score(

@@ -38,6 +38,8 @@ class Gate:
     reuse_from: str = ""
     case: str = ""
     helper: bool = False
+    #: Time that went to loading a provider's SDK, which would count against whoever runs first.
+    warm_up_seconds: float = 0.0
     _occurrences: Counter[str] = field(default_factory=Counter)
     #: For each call: the scopes down to it, with whether each is a parallel branch; and its duration.
     _timings: list[tuple[list[tuple[str, bool]], float]] = field(default_factory=list)
@@ -76,6 +78,10 @@ class Gate:
         return outcome
 
     async def _model(self, step: ModelStep, proceed: Callable[[], Awaitable[Any]]) -> Any:
+        if warm_up := getattr(step.model, "warm_up", None):
+            began = perf_counter()
+            await warm_up()
+            self.warm_up_seconds = max(self.warm_up_seconds, perf_counter() - began)
         # A resumed run has replayed some of its calls, so it can no longer count their occurrences.
         if not self.reuse_from or step.run.entries:
             return await self.meter.call(step, proceed, self.helper)

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import difflib
-import io
 import json
 import os
 import re
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import time
-from typing import Any
 
 from stretto_optimization.errors import PromotionError
 from stretto_optimization.records import Record
 from stretto_optimization.specs import Spec, copy_of, version_of
 from stretto_optimization.store import Store
-from stretto_protocols import ConfigError, describe
+from stretto_protocols import ConfigError
 
 
 @dataclass
@@ -110,7 +107,12 @@ def promote(
     while store.item(f"blueprint:{name}", "promotion", new):
         new = _next_version(new)
     winner["metadata"] = {**(winner.get("metadata") or {}), "version": new}
-    after = _rewrite(plain, baseline, winner, path.suffix.lower() == ".json")
+    if path.suffix.lower() == ".json":
+        after = json.dumps(winner, indent=2, ensure_ascii=False) + "\n"
+    else:
+        from stretto_optimization.yaml_edits import rewrite
+
+        after = rewrite(plain, baseline, winner)
     if read_spec(after) != winner:
         raise PromotionError(
             f"{file} cannot be rewritten faithfully. Apply the changes in the report by hand."
@@ -142,89 +144,3 @@ def lineage(store: Store, name: str) -> list[Promotion]:
 def _next_version(version: str) -> str:
     last = re.search(r"(\d+)(\D*)$", version)
     return f"{version[: last.start()]}{int(last[1]) + 1}{last[2]}" if last else f"{version}.1"
-
-
-def _rewrite(text: str, old: Spec, new: Spec, is_json: bool) -> str:
-    if is_json:
-        document = json.loads(text)
-        _merge(document, old, new, lambda value: value)
-        return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-    from ruamel.yaml import YAML
-
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width, yaml.explicit_start = True, 2**30, text.startswith("---")
-    nested = re.search(r"^\w.*:.*\n(?:\s*#.*\n|\s*\n)*( +)[^\s#-]", text, re.MULTILINE)
-    listed = re.search(r"^( *)\w[^\n]*:[ ]*(?:#.*)?\n\1( *)- ", text, re.MULTILINE)
-    offset = len(listed[2]) if listed else 2
-    yaml.indent(mapping=len(nested[1]) if nested else 2, sequence=offset + 2, offset=offset)
-    document = yaml.load(text)
-    _merge(document, old, new, _styled)
-    yaml.dump(document, stream := io.StringIO())
-    return stream.getvalue()
-
-
-def _merge(node: Any, old: Spec, new: Spec, style: Callable[[Any], Any]) -> None:
-    """Touch only what differs, so that comments, quotes and layout stay."""
-    keys = {str(key): key for key in node}
-    for name in old.keys() - new.keys():
-        node.pop(keys.get(name), None)
-    for position, (name, value) in enumerate(new.items()):
-        key, before = keys.get(name, name), old.get(name)
-        if name in old and describe(before) == describe(value):
-            continue
-        if key not in node and hasattr(node, "insert") and position < len(node):
-            node.insert(position, key, style(value))
-        elif _can_merge(node.get(key), before, value):
-            node[key] = child = _own(node, key)
-            _merge(child, before or {}, value, style)
-        elif isinstance(node.get(key), list) and isinstance(value, list) and isinstance(before, list):
-            node[key] = items = _own(node, key)
-            matcher = difflib.SequenceMatcher(None, [*map(describe, before)], [*map(describe, value)])
-            for tag, start, end, first, last in reversed(matcher.get_opcodes()):
-                for index in range(end - 1, start - 1, -1) if tag != "equal" else ():
-                    del items[index]
-                for item in reversed(value[first:last]) if tag != "equal" else ():
-                    items.insert(start, style(item))
-        else:
-            node[key] = style(value)
-            _keep_comment_outside(node, key)
-
-
-def _can_merge(child: Any, before: Any, value: Any) -> bool:
-    if not (isinstance(child, dict) and isinstance(before, dict) and isinstance(value, dict)):
-        return False
-    return [key for key in before if key in value] == [key for key in value if key in before]
-
-
-def _own(node: Any, key: Any) -> Any:
-    """The child, or a copy if an anchor or a merge key lets others share it."""
-    child = node[key]
-    if not hasattr(child, "anchor"):
-        return child
-    is_shared = child.anchor.value or key not in dict(node.non_merged_items())
-    return _styled(json.loads(describe(child))) if is_shared else child
-
-
-def _keep_comment_outside(node: Any, key: Any) -> None:
-    """A comment at the end of a line would become part of a block of text, so it moves up to the `|`."""
-    comments = getattr(node, "ca", None) and node.ca.items.get(key)
-    if comments and comments[2] and isinstance(node[key], str) and "\n" in node[key]:
-        same_line, _, below = comments[2].value.partition("\n")
-        if same_line.strip():
-            node[key].comment = f"  {same_line.strip()}"
-        comments[2].value = below
-        comments[2].column = 0
-        if not below:
-            comments[2] = None
-
-
-def _styled(value: Any) -> Any:
-    from ruamel.yaml.comments import CommentedMap, CommentedSeq
-    from ruamel.yaml.scalarstring import LiteralScalarString
-
-    if isinstance(value, dict):
-        return CommentedMap({key: _styled(item) for key, item in value.items()})
-    if isinstance(value, list):
-        return CommentedSeq(map(_styled, value))
-    is_block = isinstance(value, str) and "\n" in value and value.replace("\n", "").isprintable()
-    return LiteralScalarString(value) if is_block else value

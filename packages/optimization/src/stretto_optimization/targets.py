@@ -104,5 +104,8 @@ class _Job:
     def _conclude(self, input: Any, result: Any, run: Run, /) -> tuple[str, Any, Sequence[Message]]:
         return as_text(result), result, ()
 
+    def _said(self, input: Any, /) -> Sequence[Message]:
+        return [Message.user(input)]
+
     def _restore(self, record: RunRecord, /) -> Any:
         return record.result

@@ -59,7 +59,8 @@ class FewShot:
                 examples = kept[-1] if kept else examples
                 failed = await search.failures(session.leader, max(2, count // 3))
                 extra = [{"input": each.input, "output": each.expected} for each in failed]
-                examples = [*examples, *(each for each in extra if each in pool and each not in examples)]
+                extra = [each for each in extra if each in pool and each not in examples]
+                examples = [*examples, *extra] if extra else []
         else:
             pool = await self._bootstrap(search, agent, attempt)
             examples = typical(pool, self.count or 4, by_output=False)

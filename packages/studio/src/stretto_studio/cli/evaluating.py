@@ -230,7 +230,8 @@ def report(
         if id is not None:
             measuring.check_reports(report)
             kind = kinds[store.find(id, *kinds)["format"].removeprefix("stretto-")]
-            return measuring.present(kind.load(store, id), given)
+            measuring.present(kind.load(store, id), given)
+            return
         if lineage is not None:
             columns = ("from_version", "to_version", "by", "source", "note", "evidence")
             records = [each.to_dict() for each in library.lineage(store, lineage)]
@@ -240,7 +241,8 @@ def report(
             records = sorted(stored, key=lambda each: -each["created"])[:20]
         rows = [{name: each[name] for name in columns if name in each} for each in records]
         if json:
-            return terminal.show_json(rows)
+            terminal.show_json(rows)
+            return
         lines = (
             "  ".join(f"{v:.1%}" if isinstance(v, float) else v for v in row.values() if v) for row in rows
         )

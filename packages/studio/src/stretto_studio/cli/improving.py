@@ -100,7 +100,8 @@ def optimize(
                 **work.options,
             )
             if plan:
-                return measuring.present(optimizer.plan(), given)
+                measuring.present(optimizer.plan(), given)
+                return
             work.say(library.summarize(optimizer.plan()))
             if not (yes or quiet) and sys.stdin.isatty() and sys.stderr.isatty():
                 typer.confirm("Start?", default=True, abort=True, err=True)

@@ -18,8 +18,8 @@ Evaluators = Annotated[
     option(
         "--evaluator -e",
         "NAME",
-        "exact_match, contains, json_schema, tool_usage, harness_compliance or llm_judge, perhaps followed by "
-        ":{JSON options}; or file.py:function. Repeatable.",
+        "exact_match, contains, json_schema, tool_usage, harness_compliance or llm_judge, perhaps "
+        "followed by :{JSON options}; or file.py:function. Repeatable.",
     ),
 ]
 Columns = Annotated[list[str] | None, option("--column", "OURS=THEIRS", "Such as input=text. Repeatable.")]
