@@ -356,6 +356,7 @@ models:
         ("models: {a: {model: 'openai:m', base_ur: x}}", "models: a: A model has no option 'base_ur'"),
         ("models: {a: {model: 'openai:m', api_key: x}}", "api_key_env"),
         ("upstreams: {a: {base_url: 'http://127.0.0.1:1', api_key_env: UNSET}}", "Set the variable UNSET"),
+        ("models: {a: {fallback: ['anthropic:claude-haiku-4-5']}}", "Set ANTHROPIC_API_KEY"),
         ("limits: {max_calls: 0}", "max_calls must be"),
         ("models: {a: 'mock:', a: 'mock:'}", "duplicate key"),
     ],
@@ -439,8 +440,7 @@ async def test_profiles_over_http(user_home, monkeypatch):
 
 CODING_CLIENTS = {
     "claude-code": ("claude", "-p", "Read note.txt", "--allowedTools", "Read"),
-    # Its own sandbox cannot be nested in the test's namespace. The one command is the script's `cat`.
-    "codex": ("codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "Read note.txt"),
+    "codex": ("codex", "exec", "--skip-git-repo-check", "Read note.txt"),
 }
 QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

@@ -8,7 +8,7 @@ with a key and cost tracking. Ours also logs every call, and is measured again w
 budget, which LiteLLM has only with a database. The upstream answers at once. All of it stays on loopback,
 and no measurement takes more than --seconds or --requests. It reads /proc, so it needs Linux.
 
-On a busy machine, trust the CPU column: it is the gateway's own time for one request.
+On a busy machine, trust the CPU columns: the gateway's own time for a request, with 64 clients and alone.
 """
 
 import argparse
@@ -151,21 +151,23 @@ def started(command, folder, **environment):
 
 async def compare(direct, gateways, options):
     path = {"chat": "/v1/chat/completions", "messages": "/v1/messages"}[options.dialect]
-    print(f"{'prompt':<8}{'gateway':<18}{'requests/s':>11}{'added p50 ms':>14}{'CPU ms':>9}{'RSS MB':>8}")
+    print("prompt  gateway            requests/s  added p50 ms   CPU ms   alone  RSS MB")
     for label, tokens in (("short", 20), ("50,000", 50_000)):
         body = json.dumps({"model": MODEL, "max_tokens": 100, "messages": prompt(tokens)}).encode()
         rows = {}
         for name, target in gateways.items():
             await target.load(path, body, 4, 60, 20)  # its first calls import what they need
             floor, _ = await direct.load(path, body, 1, options.seconds / 4, 300)
+            before = target.cpu_seconds()
             alone, _ = await target.load(path, body, 1, options.seconds, 500)
+            cpu_alone = (target.cpu_seconds() - before) / len(alone) * 1000
             before = target.cpu_seconds()
             times, seconds = await target.load(path, body, 64, options.seconds, options.requests)
             cpu = (target.cpu_seconds() - before) / len(times) * 1000
             added = (statistics.median(alone) - statistics.median(floor)) * 1000
-            rows[name] = row = (len(times) / seconds, added, cpu, target.megabytes())
+            rows[name] = row = (len(times) / seconds, added, cpu, cpu_alone, target.megabytes())
             print(
-                f"{label:<8}{name:<18}{row[0]:>11.0f}{row[1]:>14.2f}{row[2]:>9.2f}{row[3]:>8.0f}", flush=True
+                "{:<8}{:<18}{:>11.0f}{:>14.2f}{:>9.2f}{:>8.2f}{:>8.0f}".format(label, name, *row), flush=True
             )
         if peer := rows.pop("LiteLLM", None):
             for name, row in rows.items():
@@ -173,8 +175,12 @@ async def compare(direct, gateways, options):
                     row[0] / peer[0],
                     *[theirs / ours for theirs, ours in zip(peer[1:], row[1:], strict=True)],
                 ]
-                print("{:<8}{:<18}{:>10.1f}x{:>13.1f}x{:>8.1f}x{:>7.1f}x".format("  gain", name, *gains))
-    print(f"{'  goal':<26}{'10x':>11}{'10x':>14}{'':>9}{'3x':>8}")
+                print(
+                    "{:<8}{:<18}{:>10.1f}x{:>13.1f}x{:>8.1f}x{:>7.1f}x{:>7.1f}x".format(
+                        "  gain", name, *gains
+                    )
+                )
+    print(f"{'  goal':<26}{'10x':>11}{'10x':>14}{'':>17}{'3x':>8}")
 
 
 async def leaks(direct, ours, options):

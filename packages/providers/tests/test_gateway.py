@@ -8,12 +8,16 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 import anthropic
+import httpx2
 import openai
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from stretto_protocols import ConfigError, Message
 from stretto_providers import (
     FallbackChain,
+    Gateway,
     GatewayError,
     GatewayHook,
     GatewayLimits,
@@ -592,3 +596,34 @@ def test_each_call_is_traced_under_its_request_id(gateway, server):
     assert {(event.run_id, event.agent_name) for event in bus} == {(reply.headers["request-id"], "caller0")}
     assert bus[1].parent_id == bus[0].step_id
     assert (bus[3].payload["session_id"], bus[3].payload["usage"].cost) == ("s1", pytest.approx(0.000105))
+
+
+async def test_another_app_mounts_it_and_shares_its_keys():
+    keys = KeyStore()
+    gateway = Gateway(keys)
+
+    async def whoami(request, key):
+        return key.name
+
+    routes = [gateway.route("/whoami", whoami, admin=True), Mount("/llm", gateway)]
+    app = Starlette(routes=routes, lifespan=gateway.lifespan)
+    admin, user = ({"x-api-key": keys.create(name, admin=name == "admin")} for name in ("admin", "user"))
+    async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://app") as http:
+        assert (await http.get("/whoami", headers=admin)).json() == "admin"
+        assert (await http.get("/whoami", headers=user)).status_code == 403
+        body = {"model": "mock:echo", "input": "Hi"}
+        assert "[mock] Hi" in (await http.post("/llm/v1/responses", json=body, headers=user)).text
+
+
+def test_an_hours_caching_is_priced_at_its_own_rate(gateway, server, monkeypatch):
+    api = server.apis["/v1/messages"]
+    whole = api.whole
+
+    def cached_for_an_hour(*given):
+        reply = whole(*given)
+        reply["usage"]["cache_creation"] = {"ephemeral_1h_input_tokens": 1000}
+        return reply
+
+    monkeypatch.setattr(api, "whole", cached_for_an_hour)
+    server.answer(tokens=(0, 0, 1000, 0))
+    assert float(gateway().ask("messages", "messages").headers["x-stretto-cost-usd"]) == pytest.approx(0.006)

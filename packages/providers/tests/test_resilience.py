@@ -335,3 +335,20 @@ async def test_a_chain_says_when_the_input_is_too_long_for_all(second, too_long)
     with pytest.raises(AllProvidersFailedError) as caught:
         await FallbackChain([mock("a", ContextWindowError("long")), mock("b", second)])("Hi")
     assert isinstance(caught.value, ContextWindowError) == too_long
+
+
+async def test_latency_first_learns_from_calls_to_the_providers_that_it_names(server, backup_server):
+    server.answer(delay=0.5)
+    slow, fast = (model("openai:x", base_url=each.url) for each in (server, backup_server))
+    router = ProviderRouter(ProviderRegistry({"slow": slow, "fast": fast}), "latency_first")
+    chosen = []
+    for _ in range(4):
+        provider, name = await router.route("Hi")
+        await provider.complete("Hi", name)
+        chosen.append(provider)
+    assert chosen == [slow, fast, fast, fast]
+
+
+async def test_latency_first_knows_a_mocks_delay():
+    router = ProviderRouter(registry_of(mock("slow", delay=9), mock("fast", delay=1)), "latency_first")
+    assert (await router.route("Hi"))[0].name == "fast"

@@ -17,6 +17,15 @@ def require_positive(**values: float | None) -> None:
             raise ConfigError(f"{name} must be a number above zero, not {value!r}.")
 
 
+class RunningAverage:
+    """Leans to the latest values: the newest makes up three tenths."""
+
+    value: float | None = None
+
+    def add(self, newest: float) -> None:
+        self.value = newest if self.value is None else self.value + 0.3 * (newest - self.value)
+
+
 class _Bucket:
     """An allowance per minute that refills evenly, and saves up at most one second's worth."""
 

@@ -55,6 +55,10 @@ class MockProvider(MockLLM):
     async def health(self) -> HealthStatus:
         return self.health_status
 
+    @property
+    def latency_seconds(self) -> float | None:
+        return self.delay or None
+
     def quote_for(self, input_tokens: int, model: str | None = None) -> Price | None:
         """The price to rank it by."""
         listed = None if self._has_own_price else Listing(model or self.model, "").price_for(input_tokens)

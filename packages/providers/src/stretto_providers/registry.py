@@ -19,11 +19,9 @@ from stretto_protocols import (
     did_you_mean,
 )
 from stretto_providers.health import HealthReport, HealthStatus, check_health
+from stretto_providers.limits import RunningAverage
 from stretto_providers.names import discover
 from stretto_providers.options import ModelOptions
-
-# How much of the running average of latency the newest call makes up.
-_NEWEST_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,8 @@ class Entry:
         #: The provider's own model comes first.
         self.models = {own: self.provider} | {model: self.provider.with_model(model) for model in others}
         self.breaker = Breaker()
-        self.latency: float | None = None
+        self._routed = RunningAverage()
+        self._checked: float | None = None
         self.detail = ""
         self._health: HealthStatus | None = None
 
@@ -77,12 +76,17 @@ class Entry:
             return HealthStatus.DEGRADED if self._health is HealthStatus.DEGRADED else HealthStatus.UNHEALTHY
         return getattr(self.provider, "health_status", self._health)
 
-    def record_success(self, seconds: float | None) -> None:
+    @property
+    def latency(self) -> float | None:
+        """Of routed calls; else of the provider's calls from anywhere; else of a health check."""
+        known = (self._routed.value, getattr(self.provider, "latency_seconds", None), self._checked)
+        return next((seconds for seconds in known if seconds is not None), None)
+
+    def record_success(self, seconds: float | None = None) -> None:
         self.breaker.record_success()
         self._health, self.detail = HealthStatus.HEALTHY, ""
         if seconds is not None:
-            average = seconds if self.latency is None else self.latency
-            self.latency = average + _NEWEST_WEIGHT * (seconds - average)
+            self._routed.add(seconds)
 
     def record_failure(self, error: Exception, detail: str) -> None:
         self.breaker.record_failure(error)
@@ -94,8 +98,8 @@ class Entry:
         if report.status is HealthStatus.UNHEALTHY:
             self.breaker.trip()
         else:
-            # A tiny call is quicker than a real one, so it only stands in until one has been measured.
-            self.record_success(report.latency_seconds if self.latency is None else None)
+            self.record_success()
+            self._checked = report.latency_seconds
         self._health, self.detail = report.status, report.detail
 
     def info(self) -> ProviderInfo:

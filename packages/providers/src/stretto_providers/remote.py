@@ -30,7 +30,7 @@ from stretto_protocols import (
 )
 from stretto_protocols.codec import describe
 from stretto_providers.endpoints import LITELLM, Endpoint, Vendor
-from stretto_providers.limits import Limiter, require_positive
+from stretto_providers.limits import Limiter, RunningAverage, require_positive
 from stretto_providers.options import ModelOptions, as_capabilities, settings_from
 from stretto_providers.prices import Listing, as_price
 from stretto_providers.wire.common import Emit, Json, Target
@@ -103,6 +103,7 @@ class RemoteModel(Model):
             options.get("requests_per_minute"),
             options.get("tokens_per_minute"),
         )
+        self._latency = RunningAverage()
         self._set_model(model, options)
 
     def _set_model(self, model: str, facts: ModelOptions) -> None:
@@ -129,6 +130,11 @@ class RemoteModel(Model):
     @property
     def name(self) -> str:
         return self.model_id
+
+    @property
+    def latency_seconds(self) -> float | None:
+        """The running average of its successful calls, shared with the models from `with_model`."""
+        return self._latency.value
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._where}>"
@@ -183,6 +189,7 @@ class RemoteModel(Model):
 
     async def respond(self, request: ModelRequest, emit: Emit | None) -> ModelReply:
         loop = asyncio.get_running_loop()
+        started = loop.time()
         try:
             async with asyncio.timeout(self.timeout) as deadline:
                 body = await self._exchange(
@@ -194,6 +201,7 @@ class RemoteModel(Model):
         except Exception as error:
             failure = self._explain(error)
         else:
+            self._latency.add(loop.time() - started)
             reply.model = self.model_id
             if (usage := reply.usage).estimated:  # a count that the server did give stays
                 usage.input_tokens = usage.input_tokens or estimate_request(request)

@@ -32,6 +32,7 @@ class GatewayCall:
         self.state: dict[str, Any] = {}
         self._api, self._body, self._sealer = api, body, sealer
         self._reader: Reader | None = None
+        self._size = int(headers["content-length"]) if headers.get("content-length", "").isdecimal() else None
         self._replaced: ModelRequest | None = None
 
     @property
@@ -42,13 +43,14 @@ class GatewayCall:
     @property
     def body(self) -> Json:
         """The JSON as it came, with any stored conversation filled in. Changes to it count."""
-        self._reader = None
+        self._reader = self._size = None
         return self._body
 
     @property
     def reader(self) -> Reader:
         if self._reader is None:
             self._reader = self._api.reader(self._body, self._sealer)
+            self._reader.size = self._size
         return self._reader
 
     @property

@@ -43,6 +43,8 @@ async def read_json(receive: Receive, headers: Mapping[str, str], limits: Gatewa
             f"The request did not arrive within client_timeout_seconds ({limits.client_timeout_seconds:g})."
         )
         raise GatewayError(late, 408) from None
+    if declared.isdecimal() and size > int(declared):  # budgets go by the declared size
+        raise GatewayError("The body is longer than its Content-Length.")
     try:
         body = parse(b"".join(chunks))
     except (ValueError, RecursionError) as error:

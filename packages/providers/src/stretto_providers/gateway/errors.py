@@ -100,7 +100,6 @@ def as_gateway_error(error: Exception, relayed: bool = False) -> GatewayError:
     if isinstance(error, ConfigError | NoProviderError):
         return GatewayError(message, 400)
     if isinstance(error, StrettoError):
-        # A second try would pay for a workflow's steps again, and repeat its tools.
         return GatewayError(message, 500, error.code, headers=_FINAL)
     logger.error("A gateway request failed.", exc_info=error)
     return GatewayError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -21,11 +22,9 @@ from stretto_protocols import (
     Role,
     Runnable,
     RunOptions,
-    RunPaused,
     Scope,
     Step,
     StreamChunk,
-    StrettoError,
     Usage,
     estimate_tokens,
     execute,
@@ -159,10 +158,10 @@ class Exchange:
 
     async def _recall(self) -> list[Json]:
         """Put the stored conversation before the request's own items, and return those."""
-        body = self._call.body
-        items = input_items(body)
-        if previous := field(body, "previous_response_id", str):
-            body["input"] = [*await self._gateway.responses.history(self._call.key, previous), *items]
+        call = self._call
+        items = input_items(call._body)
+        if previous := field(call._body, "previous_response_id", str):
+            call.body["input"] = [*await self._gateway.responses.history(call.key, previous), *items]
         return items
 
     async def _generate(self, provider: Provider, live: bool) -> ModelReply:
@@ -231,7 +230,7 @@ class Exchange:
                 "Leave it out, or use a key without a budget."
             )
         if bounded:
-            self._note_dropped()
+            self._note_dropped(reader.optional_hosted_tools)
         assert self.writer is not None
         self._relays.append(relay := Relay(leaf, call._api, reader, self.writer, call.headers, bounded))
         return relay
@@ -248,12 +247,11 @@ class Exchange:
             each.url.startswith("data:") for each in reader.images
         ):
             raise GatewayError(f"'{self._call.model}' takes images only inline, as data: URLs.")
-        self._note_dropped()
+        self._note_dropped(reader.optional_tools)
 
-    def _note_dropped(self) -> None:
-        if dropped := self._call.reader.optional_tools:
-            names = {"web_search" if kind.startswith("web") else "tool_search" for kind in dropped}
-            self._delivery.headers["x-stretto-dropped-tools"] = ", ".join(sorted(names))
+    def _note_dropped(self, tools: set[str]) -> None:
+        if tools:
+            self._delivery.headers["x-stretto-dropped-tools"] = re.sub(r"[^\w,]", "", ",".join(sorted(tools)))
 
     def _fit(self, request: ModelRequest, leaf: RemoteModel) -> ModelRequest:
         """Coding clients ask every model for more output and more thought than some would accept."""
@@ -284,11 +282,11 @@ class Exchange:
         try:
             with runs_under(self._hooks):
                 result = await (self._watch(workflow, task) if show_work else workflow.run(task))
-        except StrettoError as error:
-            result = error
-            if isinstance(error, RunPaused):  # on its way out, the error would take this run's id
-                raise as_gateway_error(error) from None
-            raise
+        except Exception as error:
+            result, failure = error, as_gateway_error(error)
+            # A client's retry would be a new run, which pays for each step again and repeats its tools.
+            failure.headers["x-should-retry"] = "false"
+            raise failure from None
         finally:  # it is a run of its own, with its own events and journal
             usage, run_id = getattr(result, "usage", None), getattr(result, "run_id", None)
             if usage:

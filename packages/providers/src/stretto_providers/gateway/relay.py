@@ -114,7 +114,10 @@ class Relay(Direct):
     def input_bound(self, request: ModelRequest) -> int:
         """Counted on the body, since that may hold more than the request's messages and tools."""
         reader = self._reader
-        tokens = Model.input_bound(self, ModelRequest((), request.tools[:1])) + len(render(reader.body))
+        tokens = Model.input_bound(self, ModelRequest((), request.tools[:1])) + (
+            reader.size or len(render(reader.body))
+        )
+        tokens += reader.hidden_tokens
         for image in reader.images:
             tokens += self.image_tokens - len(image.url.partition(",")[2])
         if reader.has_documents:

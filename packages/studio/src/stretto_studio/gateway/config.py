@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from stretto_blueprint import missing_key
 from stretto_blueprint.imports import import_object
 from stretto_protocols import ConfigError, Provider, did_you_mean, register_secret
 from stretto_providers import (
@@ -57,7 +58,8 @@ def _at(place: str) -> Iterator[None]:
 
 
 def _parse(path: Path) -> Any:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return YAML(typ="safe", pure=True).load(path.read_text("utf-8-sig"))
@@ -104,7 +106,7 @@ def _hooks(references: Any, folder: Path) -> list[GatewayHook]:
 
 def _provider(entry: Any, earlier: dict[str, Provider]) -> Provider:
     if isinstance(entry, str):
-        return earlier.get(entry) or (EchoModel() if entry.startswith("mock:") else model(entry))
+        return earlier.get(entry) or (EchoModel() if entry.startswith("mock:") else _model(entry))
     entry = _mapping(entry)
     if "fallback" in entry:
         return FallbackChain(_members(_mapping(entry, ["fallback"])["fallback"], earlier))
@@ -114,7 +116,13 @@ def _provider(entry: Any, earlier: dict[str, Provider]) -> Provider:
         return ProviderRouter(registry, entry.get("strategy", "capability_first"))
     if "model" not in entry:
         raise ConfigError("Give it a model, a fallback list or a route list.")
-    return model(entry.pop("model"), **_with_credentials(entry))
+    return _model(entry.pop("model"), **_with_credentials(entry))
+
+
+def _model(name: str, **options: Any) -> Provider:
+    if variable := missing_key(made := model(name, **options)):
+        raise ConfigError(f"{made.model_id} needs a key. Set {variable}.")
+    return made
 
 
 def _members(entries: Any, earlier: dict[str, Provider]) -> list[Provider]:

@@ -26,7 +26,11 @@ from stretto_providers.wire.common import Dialect, Json, Target, decode_call
 #: Marks a user message that the caller sent as system text in the middle of a conversation.
 SYSTEM_TEXT = "system_text"
 NUMBER = (int, float)
+_USER, _ASSISTANT = Role.USER, Role.ASSISTANT  # looking up an enum member is slow on Python 3.11
 _TYPE_NAMES = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "an object"}
+# Content that cannot be translated, but has all its text in the body.
+_INLINE_TEXT = ("tool_", "search_result", "server_tool_use", "apply_patch", "local_shell")
+_VENDOR_TOOL_TOKENS = 10_000
 _LISTED_TIERS = (None, "auto", "default", "flex", "standard", "standard_only")
 # Other proxies and servers read these to pick an address, a model or a length that the gateway did not.
 _NEVER_RELAYED = frozenset(
@@ -60,13 +64,18 @@ class Reader:
         self.untranslatable: list[str] = []
         #: What makes the cost impossible to bound beforehand.
         self.unbounded: list[str] = []
-        #: Hosted tools that clients offer unasked. They are left out where they cannot be had.
-        self.optional_tools: list[str] = []
+        #: Tools that clients offer unasked, which a translation leaves out; and those that a budget does.
+        self.optional_tools: set[str] = set()
+        self.optional_hosted_tools: set[str] = set()
         #: Whether some input, such as a document, may take more tokens than bytes.
         self.has_documents = False
+        #: Room for the definitions that a vendor adds to the prompt for tools of its own.
+        self.hidden_tokens = 0
         #: Whether some of the input is cached for an hour, which costs more.
         self.caches_long = False
         self.has_seals = False
+        #: The body's bytes as JSON, if that is known without writing it.
+        self.size: int | None = None
         self.images: list[Image] = []
         self.tools: list[Schema] = []
         self.output: Schema | None = None
@@ -135,14 +144,15 @@ class Reader:
 
     def _unknown_content(self, kind: object) -> None:
         self.untranslatable.append(f"content of type {kind!r:.40}")
-        self.has_documents = True
+        if not str(kind).startswith(_INLINE_TEXT):
+            self.has_documents = True
 
     def _unknown_tool(self, kind: object, hosted: bool) -> None:
         self.untranslatable.append(described := f"a tool of type {kind!r:.40}")
         if hosted:
             self.unbounded.append(described)
-        else:  # the vendor adds its own definition to the prompt
-            self.has_documents = True
+        else:
+            self.hidden_tokens += _VENDOR_TOOL_TOKENS
 
     def _tool(self, spec: Json, schema_field: str, name: str = "") -> None:
         schema = field(spec, schema_field, dict) or {"type": "object", "properties": {}}
@@ -163,6 +173,15 @@ class Reader:
         if stop and not all(isinstance(each, str) for each in stop):
             raise GatewayError(f"'{name}' must be a list of texts.")
         return stop or None
+
+    def _add_plain(self, role: Any, content: Any) -> bool:
+        """Most of a long conversation is plain turns, and this adds one in a fifth of the time."""
+        if type(content) is not str or not content or self._said or self._sealed or self._result_images:
+            return False
+        if role != "user" and role != "assistant":
+            return False
+        self._messages.append(Message(_USER if role == "user" else _ASSISTANT, content))
+        return True
 
     def _add(self, role: str, parts: Sequence[Part]) -> None:
         if role == "assistant":

@@ -30,7 +30,8 @@ class ChatReader(Reader):
     def _read(self) -> dict[str, Any]:
         body = self.body
         for message in field(body, "messages", list, True):
-            self._message(message)
+            if len(message) > 2 or not self._add_plain(message["role"], message.get("content")):
+                self._message(message)
         for tool in field(body, "tools", list) or ():
             if (kind := tool.get("type", "function")) == "function":
                 self._tool(tool["function"], "parameters")

@@ -44,7 +44,8 @@ class MessagesReader(Reader):
         ]:
             self._add("system", system)
         for message in field(body, "messages", list, True):
-            self._message(message)
+            if not self._add_plain(message["role"], message["content"]):
+                self._message(message)
         for tool in field(body, "tools", list) or ():
             self._note_cache(tool)
             if (kind := tool.get("type")) in (None, "custom"):

@@ -99,14 +99,18 @@ class ResponsesReader(Reader):
             None,
             "auto",
         ):
-            self.optional_tools.append(kind)  # Codex offers these to every model
+            self.optional_tools.add(kind)  # Codex offers these to every model
+            if kind.startswith("web_search") or tool.get("execution") != "client":
+                self.optional_hosted_tools.add(kind)
         else:
             self._unknown_tool(kind, hosted=kind not in _CLIENT_TOOLS)
 
     def _item(self, item: Json) -> None:
         kind = item.get("type") or "message"
         if kind == "message":
-            self._add(item["role"], self._parts(item["content"]))
+            # What the assistant says may be followed by its calls, which belong to the same message.
+            if item["role"] != "user" or not self._add_plain("user", item["content"]):
+                self._add(item["role"], self._parts(item["content"]))
         elif kind in ("function_call", "custom_tool_call"):
             name = _flat_name(item.get("namespace"), field(item, "name", str, True))
             arguments = item["arguments"] if kind == "function_call" else {"input": item["input"]}
@@ -149,8 +153,8 @@ class ResponsesReader(Reader):
         body["store"] = False
         if isinstance(body.get("input"), list):
             body["input"] = [_relayed_item(item) for item in body["input"] if _means_something(item)]
-        if bounded and self.optional_tools:
-            body["tools"] = [tool for tool in body["tools"] if tool["type"] not in self.optional_tools]
+        if bounded and self.optional_hosted_tools:
+            body["tools"] = [tool for tool in body["tools"] if tool["type"] not in self.optional_hosted_tools]
         return body
 
 
