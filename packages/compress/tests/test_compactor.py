@@ -226,3 +226,13 @@ async def test_a_summary_is_not_used_for_a_history_that_was_edited():
 def test_settings_that_cannot_work_are_refused(options):
     with pytest.raises(ConfigError):
         Compactor(MockLLM(), **options)
+
+
+async def test_many_calls_do_not_crowd_a_finding_out_of_the_record():
+    def read_page(number: int) -> str:
+        """Read a page."""
+        return "The seal of the pump is part 7731." if number == 5 else "This page has the usual. " * 12
+
+    llm = MockLLM([*[ToolCall("read_page", {"number": n}) for n in range(60)], "Done."])
+    await Agent("a", Compactor(llm, 2_000), tools=[read_page], max_turns=99).run("Which part is the seal?")
+    assert "The seal of the pump is part 7731." in llm.call_log[-1][1].content

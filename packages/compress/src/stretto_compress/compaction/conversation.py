@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from stretto_compress.compaction.sizes import fit, size
-from stretto_protocols import Image, Message, Reasoning, Role, describe, digest
+from stretto_protocols import Image, Message, Reasoning, Role, ToolCall, describe, digest
 
 # Shares of the room that the system messages and schemas leave.
 _SUMMARY_SHARE = 0.15
@@ -138,7 +138,13 @@ def _digest(message: Message) -> str:
 
 def _line(message: Message) -> str:
     words = [message.content] if message.content else []
-    words += [f"(called {call.name} with {describe(call.arguments)})" for call in message.tool_calls]
+    words += map(_call_words, message.tool_calls)
     words += ["(an image)" for part in message.parts if type(part) is Image]
     speaker = f"result of {message.name}" if message.role is Role.TOOL else message.role.value
     return f"{speaker}: {' '.join(words)}"
+
+
+def _call_words(call: ToolCall) -> str:
+    """Not as JSON, which compression never cuts: the calls would crowd what they found out of the record."""
+    given = call.arguments.items() if isinstance(call.arguments, dict) else [("arguments", call.arguments)]
+    return f"(called {call.name} with {', '.join(f'{name}={value!r}' for name, value in given) or 'nothing'})"
