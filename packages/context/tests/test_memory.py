@@ -124,6 +124,17 @@ async def test_vectors_are_made_once_for_each_model(store, embedder):
     assert "A secret puppy" not in embedder.seen
 
 
+async def test_a_reranker_orders_facts_and_reads_no_restricted_one():
+    def rerank(query, texts):
+        assert len(texts) == 2
+        return [float("long" in text) for text in texts]
+
+    store = LocalMemoryStore(":memory:", reranker=rerank)
+    await store.store_many([MemoryEntry("tea, tea"), MemoryEntry("A long note on tea")])
+    await store.store(MemoryEntry("secret tea", sensitivity="restricted"))
+    assert texts(await store.recall("tea", 1)) == ["A long note on tea"]
+
+
 async def test_users_beyond_the_index_limit_are_still_found():
     store = LocalMemoryStore(":memory:", max_indexed=1)
     for user in "abab":

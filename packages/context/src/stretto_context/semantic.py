@@ -120,7 +120,9 @@ class InMemorySemanticStore:
                 self._keep(ids, texts, await models.embed(texts))
         vector = await models.embed_query(query) if self._items else None
         hits = self._hits(query, vector, max(top_k, RERANKED) if models.reranks else top_k)
-        hits = await models.rerank(query, hits, lambda item: item.content if item.may_reach_model else None)
+        hits = await models.rerank(
+            query, hits, lambda item: item.content if item.may_reach_model else None, self._index.neighbours
+        )
         return [(item.to_dict(), score) for item, score in hits[:top_k]]
 
     async def _waiting(self) -> list[tuple[str, str]]:

@@ -208,8 +208,10 @@ class Database:
             rows.close()
             return found
 
-    def search(self, user: str, filters: MemoryFilter, vector: Floats | None, count: int) -> Hits:
-        """The best entries by their match times their reliability."""
+    def search(
+        self, user: str, filters: MemoryFilter, vector: Floats | None, count: int
+    ) -> tuple[Hits, float]:
+        """The best entries by their match times their reliability, and how much their order counted."""
         hits: Hits = []
         with self._open() as db:
             index = self._catch_up(db, user).index
@@ -223,7 +225,7 @@ class Database:
                     hits.append((entry, score * entry.reliability_score))
                     hits.sort(key=lambda hit: -hit[1])
                     del hits[count:]
-        return hits
+            return hits, index.neighbours
 
     def backlog(self, user: str) -> tuple[int, list[tuple[int, str]]]:
         """How many entries the user has, and those that the embedder has yet to see."""

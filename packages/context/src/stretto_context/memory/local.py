@@ -146,10 +146,12 @@ class LocalMemoryStore:
                 seqs, texts = zip(*waiting[start : start + BATCH], strict=True)
                 await call_function(db.keep_vectors, user, seqs, await models.embed(texts))
             vector = await models.embed_query(filters.query)
-        hits = await call_function(
+        hits, linked = await call_function(
             db.search, user, filters, vector, max(k, RERANKED) if models.reranks else k
         )
-        hits = await models.rerank(filters.query, hits, lambda hit: hit.text if hit.may_reach_model else None)
+        hits = await models.rerank(
+            filters.query, hits, lambda hit: hit.text if hit.may_reach_model else None, linked
+        )
         for entry, score in hits:
             entry.score = score
         return [entry for entry, _ in hits[:k]]

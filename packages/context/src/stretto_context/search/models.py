@@ -69,7 +69,7 @@ class SearchModels:
         return vector
 
     async def rerank(
-        self, query: str, hits: list[tuple[T, float]], text_of: Callable[[T], str | None]
+        self, query: str, hits: list[tuple[T, float]], text_of: Callable[[T], str | None], linked: float
     ) -> list[tuple[T, float]]:
         """Blend the reranker's scores in. A hit that has no text for a model to read keeps its own."""
         texts = {at: text for at, (hit, _) in enumerate(hits) if (text := text_of(hit)) is not None}
@@ -78,10 +78,10 @@ class SearchModels:
         scores = [float(score) for score in await call_function(self._rerank, query, list(texts.values()))]
         if len(scores) != len(texts) or not all(0 <= score <= 1 for score in scores):
             raise ConfigError(f"A reranker gives a score from 0 to 1 for each of the {len(texts)} texts.")
-        # The first ranking knows what surrounds a text, which the reranker does not see.
-        blended = list(hits)
+        # A reranker sees each text alone, so it has less say the more a text depends on its neighbours.
+        say, blended = 0.9 - 0.7 * linked, list(hits)
         for at, score in zip(texts, scores, strict=True):
-            blended[at] = (hits[at][0], (hits[at][1] + 2 * score) / 3)
+            blended[at] = (hits[at][0], (1 - say) * hits[at][1] + say * score)
         return sorted(blended, key=lambda hit: -hit[1])
 
 
