@@ -245,3 +245,37 @@ def test_a_plan_that_its_planner_calls_specific_is_not_kept():
     cache, design = PlanCache(), plan(subtask("a") | {"task": "Read Norwegian papers."})
     cache.add("Sum up this week's news from Oslo", TeamPlan(**design, reusable=False))
     assert cache.find("Sum up this week's news from Rome") is None
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reused"),
+    [
+        (
+            "Reimburse order 17 for our customer Kim",
+            "Could you reimburse order 99 for our customer Lee?",
+            True,
+        ),
+        ("Tell me the latest news about cats", "Tell me the latest news about dogs", True),
+        ("Reimburse order 17 for our customer Kim", "Track order 17 for our customer Kim", False),
+        ("Please Reimburse order 17 for our customer", "Please Track order 17 for our customer", False),
+        ("Find order 17 of our customer. Reimburse it", "Find order 17 of our customer. Track it", False),
+        ("Find Order 17 And Reimburse It", "Find Order 17 And Track It", False),
+        ("Find order 17 of our customer and reimburse", "Find order 17 of our customer", False),
+        ("Pay back order 17 to me right now", "Pay back order 17 to you right now", False),
+        ("Show how to pay back an order in C#", "Show how to pay back an order in C", False),
+    ],
+)
+def test_only_details_may_differ_since_a_plan_has_words_of_its_own(first, second, reused):
+    cache = PlanCache()
+    cache.add(first, TeamPlan(**plan(subtask("money"), tools=["refund"])))
+    assert (cache.find(second) is not None) == reused
+
+
+async def test_a_reused_plan_that_goes_badly_is_dropped():
+    def rate(request):
+        sure = 0.1 if "Rome" in request.messages[1].content else 0.9
+        return {"self_confidence": sure, "uncertain_about": [], "outside_my_capability": False}
+
+    meta = MetaOrchestrator(planner(plan(subtask("a"))), [], MockLLM(["done", rate]), max_replans=0)
+    runs = [await meta.solve(f"Sum up the news from {city}") for city in ("Oslo", "Rome", "Rome")]
+    assert [each.metadata["plan_reused"] for each in runs] == [False, True, False]

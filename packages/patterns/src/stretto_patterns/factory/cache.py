@@ -5,60 +5,93 @@ from __future__ import annotations
 import re
 from collections import deque
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from stretto_patterns.factory.specs import TeamPlan
 from stretto_patterns.options import at_least, between
 
-_FILLER = frozenset({"a", "an", "the", "please", "kindly", "can", "could", "would", "you", "me"})
+_FILLER = frozenset({"a", "an", "the", "please", "kindly"})
+_OPENING = re.compile(r"\A\s*(?:please\s+)?(?:can|could|would) you\b", re.IGNORECASE)
 _NEGATIONS = frozenset({"no", "not", "never", "without", "except", "nor", "dont", "cannot", "cant", "t"})
+_WORD = re.compile(r"[^\W_]+|[-+*/<>=%$€£#&|^~]|!=")
 _MAX_WORDS = 300
 
 
-class PlanCache:
-    """In memory, by user. A plan is reused for a request in which a few words are replaced or left out.
+class _Request(NamedTuple):
+    words: list[str]
+    #: For each word, whether it says what the job is about, and not which job it is.
+    is_detail: list[bool]
 
-    It is not reused if it mentions one of those words, since it would then be about the earlier
-    request; nor if the request adds something, which the plan might not cover.
+
+class _Kept(NamedTuple):
+    user: str | None
+    request: _Request
+    plan: TeamPlan
+    mentioned: set[str]
+
+
+class PlanCache:
+    """In memory, by user. A plan is reused for a request that differs only in details that it never mentions.
+
+    A detail is a number, a name, or the word after "about". Any other word may make it another job:
+    "track order 17" is not "reimburse order 17", whatever words the plan has for that.
     """
 
     def __init__(self, threshold: float = 0.7, max_plans: int = 256) -> None:
         self.threshold = between(0, 1, threshold=threshold)
-        self._plans: deque[tuple[str | None, list[str], TeamPlan, set[str]]] = deque(
-            maxlen=at_least(1, max_plans=max_plans)
-        )
+        self._plans: deque[_Kept] = deque(maxlen=at_least(1, max_plans=max_plans))
 
     def find(self, request: str, user: str | None = None) -> TeamPlan | None:
-        words = _words(request)
-        if len(words) > _MAX_WORDS:
+        new = _read(request)
+        if len(new.words) > _MAX_WORDS:
             return None
-        matcher, best, found = SequenceMatcher(None, [], words, autojunk=False), self.threshold, None
-        for owner, earlier, plan, mentioned in list(self._plans):
-            matcher.set_seq1(earlier)
-            if owner == user and matcher.quick_ratio() >= best and (ratio := matcher.ratio()) >= best:
+        matcher, best, found = SequenceMatcher(None, [], new.words, autojunk=False), self.threshold, None
+        for kept in list(self._plans):
+            matcher.set_seq1(kept.request.words)
+            if kept.user == user and matcher.quick_ratio() >= best and (ratio := matcher.ratio()) >= best:
                 edits = [
-                    (earlier[a:b], words[c:d]) for op, a, b, c, d in matcher.get_opcodes() if op != "equal"
+                    (slice(a, b), slice(c, d)) for op, a, b, c, d in matcher.get_opcodes() if op != "equal"
                 ]
-                if all(_is_harmless(old, new, mentioned) for old, new in edits):
-                    best, found = ratio, plan
+                if all(_is_harmless(kept, before, new, after) for before, after in edits):
+                    best, found = ratio, kept.plan
         return found
 
     def add(self, request: str, plan: TeamPlan, user: str | None = None) -> None:
-        if plan.reusable and 0 < len(words := _words(request)) <= _MAX_WORDS:
-            texts = [f"{spec.name} {spec.system_prompt} {spec.description}" for spec in plan.agents]
+        read = _read(request)
+        if plan.reusable and 0 < len(read.words) <= _MAX_WORDS:
+            texts = [f"{a.name} {a.system_prompt} {a.description} {' '.join(a.tools)}" for a in plan.agents]
             texts += [f"{subtask.id} {subtask.task}" for subtask in plan.subtasks]
-            self._plans.append((user, words, plan, set(map(_stem, _words(" ".join(texts))))))
+            self._plans.append(_Kept(user, read, plan, set(map(_stem, _read(" ".join(texts)).words))))
 
-    def forget(self, user: str | None) -> None:
-        self._plans = deque((entry for entry in self._plans if entry[0] != user), self._plans.maxlen)
-
-
-def _is_harmless(old: list[str], new: list[str], mentioned: set[str]) -> bool:
-    is_substitution = len(new) <= len(old) + bool(old)  # Rome may become New York
-    return is_substitution and _NEGATIONS.isdisjoint(old + new) and mentioned.isdisjoint(map(_stem, old))
+    def forget(self, user: str | None, plan: TeamPlan | None = None) -> None:
+        """Drop one of a user's plans, or all."""
+        others = [kept for kept in list(self._plans) if kept.user != user or plan not in (None, kept.plan)]
+        self._plans = deque(others, self._plans.maxlen)
 
 
-def _words(text: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W_]+|[-+*/<>=%$€£]", text.casefold()) if word not in _FILLER]
+def _is_harmless(kept: _Kept, before: slice, request: _Request, after: slice) -> bool:
+    old, new = kept.request.words[before], request.words[after]
+    return (
+        bool(old and new)
+        and len(new) <= len(old) + 1  # Rome may become New York
+        and all(kept.request.is_detail[before] + request.is_detail[after])
+        and _NEGATIONS.isdisjoint(old + new)
+        and kept.mentioned.isdisjoint(map(_stem, old))
+    )
+
+
+def _read(text: str) -> _Request:
+    request = _Request([], [])
+    for sentence in re.split(r"[.!?:;]\s|\n", text):
+        given = _WORD.findall(_OPENING.sub("", sentence))
+        # Where most words have a capital, as in a heading, it marks no name.
+        has_names = 2 * sum(word.istitle() for word in given[1:]) <= len(given)
+        words = [w for at, w in enumerate(given) if w.casefold() not in _FILLER or (at and w == "A")]
+        for at, word in enumerate(words):
+            is_name = at > 0 and ((has_names and word.istitle()) or words[at - 1].casefold() == "about")
+            request.words.append(word.casefold())
+            request.is_detail.append(is_name or any(map(str.isdigit, word)))
+    return request
 
 
 def _stem(word: str) -> str:

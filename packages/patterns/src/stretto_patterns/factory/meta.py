@@ -57,6 +57,9 @@ class _Progress:
     kept: dict[str, _Outcome] = field(default_factory=dict)
     plans: list[TeamPlan] = field(default_factory=list)
 
+    def doubted(self) -> list[str]:
+        return [id for id, outcome in self.kept.items() if outcome.doubt]
+
 
 class MetaOrchestrator(Pattern):
     """The planner designs agents and subtasks; independent ones run at once; a doubtful result is replanned.
@@ -164,6 +167,8 @@ class MetaOrchestrator(Pattern):
             work = partial(self._carry_out, ctx, plan, progress, replans == self.max_replans)
             # A later plan redoes the job of an earlier one, so it asks before it repeats a side effect.
             doubtful = await attempt("plan", str(replans), work, replaces=replans > 0)
+            if plan is reused and self.plan_cache and (doubtful or progress.doubted()):
+                self.plan_cache.forget(_user(), plan)
             if not doubtful:
                 break
             finished = self._results(ctx, progress.kept.values()) or "(none)"
@@ -172,7 +177,7 @@ class MetaOrchestrator(Pattern):
             plan = await self._plan(ctx, self._prompt("replan", doubts=doubts, **values), progress)
         outcomes = list(progress.kept.values())
         answer = await self._conclude_from(ctx, outcomes)
-        low = [each.subtask.id for each in outcomes if each.doubt]
+        low = progress.doubted()
         if not (replans or low or reused) and (cache := self._cache_for(ctx)):
             cache.add(ctx.task, plan, _user())
         known = [each.confidence for each in outcomes if each.confidence is not None]
