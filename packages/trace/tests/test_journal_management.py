@@ -162,3 +162,9 @@ async def test_cancelling_a_waiting_run_frees_its_thread(journal, agent):
         await agent.resume("a", {question.id: True})
     with pytest.raises(JournalError, match="has completed"):
         journal.cancel("b")
+
+
+def test_an_id_that_is_not_text_gets_a_clear_error(journal):
+    for call in (lambda: journal.get(17), lambda: journal.runs(user=17), lambda: journal.delete(user=17)):
+        with pytest.raises(ConfigError, match="are text, not 17"):
+            call()

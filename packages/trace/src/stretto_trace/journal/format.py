@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 from zlib import crc32
 
-from stretto_protocols import Entry, Message, Question, RunRecord, Usage
+from stretto_protocols import ConfigError, Entry, Message, Question, RunRecord, Usage
 from stretto_protocols.codec import dumps, loads
 
 APPLICATION_ID = int.from_bytes(b"Strt")
@@ -49,6 +49,8 @@ def slots(key: int) -> tuple[int, int]:
 
 
 def to_text(text: str | None) -> Text | None:
+    if not isinstance(text, str | None):
+        raise ConfigError(f"The ids of runs, threads and users are text, not {text!r:.80}. Use str().")
     return None if text is None else _seal(text)[0]
 
 
