@@ -394,3 +394,12 @@ def test_spans_by_hand(app):
     )
     assert (pattern.attributes["stretto.pattern.rounds"], pattern.status.description) == (3, "ValueError")
     assert "private" not in pattern.to_json()
+
+
+def test_langfuse_takes_an_event_with_only_some_counts(receiver):
+    with LangfuseExporter("pk-lf-1", "sk-lf-123456", receiver.url) as exporter:
+        usage = {"input_tokens": 3, "output_tokens": 1}
+        exporter.export_event(TraceEvent("model_end", payload={"model": "m", "usage": usage}))
+    (span,) = map(values, receiver.spans)
+    assert json.loads(span["langfuse.observation.usage_details"])["total"] == 4
+    assert "langfuse.observation.cost_details" not in span

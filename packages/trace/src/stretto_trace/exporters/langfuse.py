@@ -9,7 +9,7 @@ from typing import Any
 from opentelemetry.trace import TracerProvider
 from opentelemetry.util.re import parse_env_headers
 
-from stretto_protocols import ConfigError, register_secret
+from stretto_protocols import ConfigError, Usage, register_secret
 from stretto_trace.exporters.otel import OTelExporter
 from stretto_trace.outbox import MAX_QUEUE
 from stretto_trace.spans.attributes import A, Attributes
@@ -83,7 +83,8 @@ class _Observations(SpanBuilder):
         attributes["langfuse.observation.type"] = _TYPES.get(kind, "span")
         for name, sources in _SOURCES.items():
             attributes[name] = next((attributes[source] for source in sources if source in attributes), None)
-        if kind == "model" and (usage := payload.get("usage")):
+        if kind == "model" and (given := payload.get("usage")):
+            usage = Usage().to_dict() | {"cost": None} | given  # an event made by hand may have only some
             read, written = usage["cache_read_tokens"], usage["cache_write_tokens"]
             # Langfuse adds these up, so each token is in one of them only.
             attributes["langfuse.observation.usage_details"] = {
