@@ -186,3 +186,13 @@ async def test_a_published_server():
         assert "42" in reply.content
         assert "héllo" in await by_name(manager)["echo"](message="héllo")
         assert "image/png" in await by_name(manager)["get-tiny-image"]()
+
+
+@pytest.mark.parametrize("kind", [iter, frozenset])
+async def test_approval_holds_whatever_collection_names_the_tools(small, kind):
+    async with manage(small, approval=kind(["delete_thread"])) as manager:
+        assert [tool.name for tool in manager.get_all_tools() if tool.approval] == ["delete_thread"]
+    with pytest.raises(ConfigError, match="matches no tool"):
+        await manage(small, approval=kind(["delete"])).__aenter__()
+    with pytest.raises(ConfigError, match="approval is"):
+        manage(small, approval=None)

@@ -7,7 +7,7 @@ import atexit
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -18,7 +18,7 @@ from stretto_toolkit.mcp.host import hosted, submit
 from stretto_toolkit.tools import TOOL_NAME, Approval, SchemaTool, require_positive
 
 #: All tools, those that are not read-only, these ones, or a function of server, tool and arguments.
-ApprovalRule = bool | Literal["writes"] | Sequence[str] | Callable[[str, str, dict[str, Any]], bool]
+ApprovalRule = bool | Literal["writes"] | Iterable[str] | Callable[[str, str, dict[str, Any]], bool]
 
 
 class MCPTool(SchemaTool):
@@ -67,9 +67,10 @@ class MCPServerManager:
         fill_variables: bool = True,
     ) -> None:
         require_positive(connect_timeout=connect_timeout, max_tools=max_tools)
-        if (isinstance(approval, str) and approval != "writes") or (
-            callable(approval) and is_async(approval)
-        ):
+        if isinstance(approval, Iterable) and not isinstance(approval, str):
+            approval = list(approval)  # it is read once for each tool
+        is_function = callable(approval) and not is_async(approval)
+        if not (isinstance(approval, bool | list) or approval == "writes" or is_function):
             raise ConfigError("approval is True, 'writes', a list of tool names, or a plain function.")
         self.approval, self.max_tools = approval, max_tools
         self._connections = [
@@ -161,7 +162,7 @@ def _approval(rule: ApprovalRule, server: str, tool: dict[str, Any]) -> Approval
 
 def _require_matches(what: str, rule: Any, tools: list[dict[str, Any]]) -> None:
     """A misspelt approval rule would otherwise leave its tool unguarded."""
-    if isinstance(rule, list | tuple | set):
+    if isinstance(rule, list):
         names = [tool["name"] for tool in tools]
         for pattern in Names(rule).unmatched(names):
             raise ConfigError(f"In {what}, '{pattern}' matches no tool. {did_you_mean(pattern, names)}")
