@@ -91,3 +91,18 @@ async def test_an_agent_finds_a_tool_and_a_resume_does_not_search_again(site, of
     assert answer in reply.content
     assert site.requests.count("/.well-known/mcp.json") == 1
     assert [event.payload["tools"] for event in bus.of("mcp_discovery")] == [["weather_read"]]
+
+
+async def test_a_registry_cannot_name_a_private_address_and_a_malformed_entry_costs_only_itself(site):
+    """A search only lists, so none of these addresses is contacted."""
+    private = [
+        *["10.0.0.1", "127.0.0.2", "2130706433", "0x7f.1", "224.0.0.1", "example.com@10.0.0.1"],
+        *["[::1]", "[::ffff:10.0.0.1]", "[64:ff9b::a00:1]", "[2002:a00:1::]", "["],
+        *["localhost", "LOCALHOST.", "a.localhost", "intranet", "db.internal", "nas.local", "a.home.arpa"],
+    ]
+    urls = [*(f"https://{host}/mcp" for host in private), "http://example.com/", "https://example.com/mcp"]
+    entries = [{"server": {"name": url, "remotes": [{"type": "sse", "url": url}]}} for url in urls]
+    malformed = [None, {"server": []}, {"server": {"remotes": [{"type": []}]}}, {"server": {"remotes": "x"}}]
+    site.documents["/v0.1/servers"] = {"servers": [*malformed, *entries]}
+    found = await MCPDiscovery(registries=[site.url]).search("weather")
+    assert [server.url for server in found] == ["https://example.com/mcp"]

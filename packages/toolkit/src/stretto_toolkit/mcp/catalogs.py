@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import ipaddress
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -14,6 +14,9 @@ from stretto_toolkit.mcp.gates import DiscoveredServer
 
 MAX_DOCUMENT_BYTES = 5_000_000
 _TRANSPORTS = {"streamable-http": "http", "http": "http", "sse": "sse"}
+_DOMAIN = re.compile(r"\.[a-z][a-z0-9-]+$")
+#: The endings that are reserved for private networks, or in common use on them.
+_PRIVATE = re.compile(r"\.(localhost|localdomain|local|internal|intranet|private|corp|home|lan|svc|arpa)$")
 
 
 async def search_registry(registry: str, query: str, limit: int, timeout: float) -> list[DiscoveredServer]:
@@ -26,10 +29,12 @@ async def search_registry(registry: str, query: str, limit: int, timeout: float)
     found = []
     for page in await asyncio.gather(*pages):
         for entry in page["servers"]:
-            status = (entry.get("_meta") or {}).get("io.modelcontextprotocol.registry/official", {})
-            if status.get("status") != "deleted":
-                servers = _servers(entry.get("server", entry), registry)
-                found += [each for each in servers if _may_point_at(registry, each.url)][:1]
+            # Anyone can publish an entry, so a malformed one must not cost the others.
+            with suppress(AttributeError, TypeError, ValueError):
+                status = (entry.get("_meta") or {}).get("io.modelcontextprotocol.registry/official", {})
+                if status.get("status") != "deleted":
+                    servers = _servers(entry.get("server", entry), registry)
+                    found += [each for each in servers if _may_point_at(registry, each.url)][:1]
     return found
 
 
@@ -55,12 +60,9 @@ def _may_point_at(registry: str, url: str) -> bool:
     target, own = urlsplit(url), urlsplit(registry)
     if target.hostname == own.hostname:
         return target.scheme in ("https", own.scheme)
+    # No IP address at all: a private one has too many spellings, some of them inside public ranges.
     host = (target.hostname or "").rstrip(".")
-    try:
-        is_public = ipaddress.ip_address(host).is_global
-    except ValueError:
-        is_public = bool(re.search(r"\.[a-z][a-z0-9-]+$", host)) and not host.endswith(".localhost")
-    return target.scheme == "https" and is_public
+    return target.scheme == "https" and bool(_DOMAIN.search(host)) and not _PRIVATE.search(host)
 
 
 async def _get(url: str, query: dict[str, Any] | None, timeout: float) -> Any:
