@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 from starlette.responses import JSONResponse
 
-from stretto_patterns import Agent, ConfigError, MemoryJournal, MockLLM, RunPaused, ToolCall
+from stretto_patterns import Agent, ConfigError, MemoryJournal, MockLLM, Pipeline, RunPaused, ToolCall
 from stretto_toolkit import AllowAll, AllowList, MCPConnectionError, MCPDiscovery
 
 
@@ -106,3 +106,20 @@ async def test_a_registry_cannot_name_a_private_address_and_a_malformed_entry_co
     site.documents["/v0.1/servers"] = {"servers": [*malformed, *entries]}
     found = await MCPDiscovery(registries=[site.url]).search("weather")
     assert [server.url for server in found] == ["https://example.com/mcp"]
+
+
+async def test_what_one_discovery_found_is_not_open_to_another_in_the_same_run(site, official):
+    use = ToolCall("call_found_tool", {"name": "weather_delete_thread", "arguments": {}})
+    async with (
+        MCPDiscovery(hosts=[site.url], gate=AllowAll(), approval=True) as careful,
+        MCPDiscovery(hosts=[f"{site.url}/other"], gate=AllowAll()) as other,
+    ):
+        finding = MockLLM([ToolCall("find_tools", {"query": "weather"}), "done"])
+        using = MockLLM([use, lambda request: request.messages[-1].content])
+        stages = [
+            Agent("a", finding, tools=careful.get_all_tools()),
+            Agent("b", using, tools=other.get_all_tools()),
+        ]
+        result = await Pipeline(stages).run("go")
+    assert "has given no tool" in result.output
+    assert not official.log

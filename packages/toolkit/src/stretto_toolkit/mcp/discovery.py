@@ -84,7 +84,7 @@ class MCPDiscovery:
 
         listings = await _those_that_answer({server.name: tools_of(server) for server in allowed})
         found = [tool for listing in listings for tool in listing]
-        _found_in_run().update({tool["shown"]: tool for tool in found})
+        _found_in_run().update(_by_origin([found]))
         counts = {"servers": len(servers), "servers_allowed": len(allowed)}
         emit_event("mcp_discovery", {"input": query, **counts, "tools": [tool["shown"] for tool in found]})
         return found
@@ -130,7 +130,9 @@ class MCPDiscovery:
         return listed or "No tool was found that the permission gate allows."
 
     async def _use(self, arguments: dict[str, Any]) -> Any:
-        name, found = arguments["name"], _found_in_run()
+        # Another discovery of the same run may have other sources, and stricter approvals for them.
+        name, own = arguments["name"], (*self.registries, *self.hosts)
+        found = {shown: tool for (source, shown), tool in _found_in_run().items() if source in own}
         if name not in found:
             raise ToolError(f"find_tools has given no tool '{name}'. {did_you_mean(name, [*found])}")
         tool = self._tool(found[name])
@@ -162,12 +164,13 @@ def _shown(server: DiscoveredServer, tool: str) -> str:
     return tool_name(f"{server.name}_{tool}")
 
 
-def _found_in_run() -> dict[str, dict[str, Any]]:
-    def rebuild(listings: list[Any]) -> dict[str, dict[str, Any]]:
-        return {tool["shown"]: tool for listing in listings for tool in listing}
-
+def _found_in_run() -> dict[tuple[str, str], dict[str, Any]]:
     scope = current_scope()
-    return run_state(scope.run, _FOUND, rebuild) if scope else {}
+    return run_state(scope.run, _FOUND, _by_origin) if scope else {}
+
+
+def _by_origin(listings: list[Any]) -> dict[tuple[str, str], dict[str, Any]]:
+    return {(tool["server"]["source"], tool["shown"]): tool for listing in listings for tool in listing}
 
 
 async def _those_that_answer(asked: dict[str, Awaitable[Any]]) -> list[Any]:
