@@ -9,6 +9,7 @@ import pytest
 
 from stretto_patterns import Agent, ConfigError, MemoryJournal, MockLLM, Pipeline, RunPaused, ToolCall, ask
 from stretto_toolkit import (
+    BaseSandbox,
     BubblewrapSandbox,
     ContainerSandbox,
     InProcessSandbox,
@@ -201,3 +202,10 @@ async def test_a_container_that_overran_is_replaced(engine, tmp_path):
         assert await still_works(sandbox)
     with pytest.raises(SandboxUnavailableError, match="No such image"):
         await ContainerSandbox(engine=engine, image="missing").run("pass")
+
+
+def test_a_sandbox_of_your_own_is_not_taken_to_be_harmless_to_repeat():
+    class Remote(BaseSandbox):
+        pass
+
+    assert (Remote().as_tool().idempotent, Sandbox().as_tool().idempotent) == (False, True)

@@ -55,6 +55,8 @@ class BaseSandbox:
     environment = "Python"
     #: The packages beyond the standard library that code may import; `None` leaves that to the interpreter.
     packages: tuple[str, ...] | None = None
+    #: Whether code can leave nothing behind, so that running it twice is harmless.
+    is_pure = False
 
     def __init__(
         self,
@@ -132,11 +134,6 @@ class BaseSandbox:
         )
         schema = object_schema(code=text("The body of a function. Return JSON data."))
         return SchemaTool(name, description, schema, run_python, idempotent=self.is_pure, approval=approval)
-
-    @property
-    def is_pure(self) -> bool:
-        """Whether code can leave nothing behind, so that running it twice is harmless."""
-        return True
 
     def get_all_tools(self) -> list[SchemaTool]:
         return [self.as_tool()]

@@ -27,6 +27,8 @@ _MAX_PROCESSES = 32
 class BubblewrapSandbox(ProcessSandbox):
     """Each call sees this Python, the system's libraries and `packages`, all read-only, and an empty /tmp."""
 
+    is_pure = True
+
     def __init__(self, packages: Iterable[str] = (), *, executable: str = "bwrap", **limits: Any) -> None:
         super().__init__(packages, **limits)
         require_installed(self.packages)

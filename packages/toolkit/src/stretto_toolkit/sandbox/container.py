@@ -39,8 +39,6 @@ class ContainerSandbox(ProcessSandbox):
     `image` must be on the machine already, with `python` and the `packages` in it.
     """
 
-    is_pure = False
-
     def __init__(
         self,
         packages: Iterable[str] = (),

@@ -14,7 +14,6 @@ class InProcessSandbox(BaseSandbox):
     """No isolation, and no limit on time or memory, since a thread can be held to neither."""
 
     environment = "It is Python 3."
-    is_pure = False
 
     def __init__(self, *, unsafe: bool = False, max_output_bytes: int = 1_000_000) -> None:
         require_opt_in(self, unsafe)

@@ -18,6 +18,7 @@ _CALL = "\nimport json\njson.dumps(main(json.loads(encoded)), allow_nan=False, e
 class Sandbox(BaseSandbox):
     """A subset of Python in pydantic-monty's worker processes, with no files, network or environment."""
 
+    is_pure = True
     environment = (
         "It is a subset of Python without files, network, yield, del or exception classes of your own. "
         "It can import math, statistics, decimal, random, re, json, csv, datetime, collections, itertools, "

@@ -158,8 +158,6 @@ def _settle(future: asyncio.Future[Any]) -> None:
 class SubprocessSandbox(ProcessSandbox):
     """A plain process with resource limits and an empty environment. It does not isolate."""
 
-    is_pure = False
-
     def __init__(self, packages: Iterable[str] = (), *, unsafe: bool = False, **limits: Any) -> None:
         require_opt_in(self, unsafe)
         super().__init__(packages, **limits)
