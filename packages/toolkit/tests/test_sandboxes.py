@@ -209,3 +209,10 @@ def test_a_sandbox_of_your_own_is_not_taken_to_be_harmless_to_repeat():
         pass
 
     assert (Remote().as_tool().idempotent, Sandbox().as_tool().idempotent) == (False, True)
+
+
+async def test_code_that_only_defines_a_function_is_no_success():
+    async with Sandbox() as sandbox:
+        code = "import math\ndef main(args):\n    return math.floor(1.5)"
+        assert "never calls it" in (await sandbox.run(code)).error
+        assert (await sandbox.run(f"{code}\nmain(args)")).output == 1

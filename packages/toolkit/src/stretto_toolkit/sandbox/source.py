@@ -16,6 +16,11 @@ def as_function(code: str, packages: tuple[str, ...] | None) -> str:
         body = ast.parse(f"if 1:\n{code}" if is_indented else code).body
         if is_indented and isinstance(body[0], ast.If):
             body[:1] = body[0].body
+        if body and isinstance(body[-1], ast.FunctionDef) and not any(map(_may_act, body)):
+            raise ValueError(
+                f"The code defines {body[-1].name}() and never calls it. It is itself the body of a "
+                "function, so end it with a return."
+            )
         if body and isinstance(last := body[-1], ast.Expr):
             body[-1] = ast.Return(last.value)
         module = ast.parse("def main(args): pass")
@@ -28,6 +33,12 @@ def as_function(code: str, packages: tuple[str, ...] | None) -> str:
         raise ValueError(f"SyntaxError: {error.msg}{where}") from None
     except (RecursionError, MemoryError):
         raise ValueError("SyntaxError: the code is nested too deeply") from None
+
+
+def _may_act(statement: ast.stmt) -> bool:
+    return not isinstance(
+        statement, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom | ast.Assign
+    )
 
 
 def _check_imports(module: ast.Module, packages: tuple[str, ...]) -> None:
