@@ -20,6 +20,7 @@ from stretto_patterns import (
     Text,
     ToolCall,
     ToolError,
+    ask,
     listen,
     tool,
 )
@@ -254,3 +255,31 @@ async def test_a_failure_is_the_last_event_and_leaving_cancels_the_run():
         if "TOOL_CALL_END" in line:
             await stream.aclose()
     assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+@pytest.mark.parametrize("journaled", [True, False])
+async def test_on_a_resume_get_gives_a_component_as_it_was_at_that_point(journaled):
+    class Dial(UIComponent):
+        component_type: Literal["dial"] = "dial"
+        data: dict[str, int]
+
+    ui, special = UIEmitter(), UIEmitter(registry=ComponentRegistry([Dial]))
+    row = {"component_id": "c", "op": "append", "path": "data.rows", "value": {"v": 1}}
+    adder = Agent("adder", MockLLM([ToolCall("update_component", row), "ok"]), tools=ui.get_all_tools())
+
+    async def report(task):
+        await ui.init(ChartComponent(component_id="c", data={}))
+        await special.init(Dial(component_id="d", data={"at": 1}))
+        counts = [len(ui.get("c").data.rows)]
+        for _ in range(2):
+            await adder.run(f"There are {counts} rows.")
+            counts.append(len(ui.get("c").data.rows))
+        await ui.remove("c")
+        await ask("Go on?")
+        await special.delta("d", "replace", "data.at", 2)
+        return f"{counts} {special.get('d').data}"
+
+    flow = Pipeline([report]).set_journal(MemoryJournal()) if journaled else Pipeline([report])
+    with pytest.raises(RunPaused) as pause:
+        await flow.run("go", run_id="r")
+    assert (await flow.resume("r", {pause.value.pending[0].id: "yes"})).output == "[0, 1, 2] {'at': 2}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from typing import Any
 
 from stretto_protocols import (
     ConfigError,
+    Run,
     TraceBus,
     TraceEvent,
     ask,
@@ -21,7 +22,7 @@ from stretto_protocols import (
     scrub,
     step,
 )
-from stretto_toolkit.recorded import run_state
+from stretto_toolkit.recorded import Backlog
 from stretto_toolkit.tools import SchemaTool, require_positive
 from stretto_toolkit.ui.components import Answerable, UIComponent
 from stretto_toolkit.ui.deltas import Operation, Patch, changed
@@ -97,7 +98,7 @@ class UIEmitter:
 
     def get(self, component_id: str) -> UIComponent:
         """A component as it is now."""
-        return self.registry.parse(self._find(self._shown(), component_id).component)
+        return self.registry.parse(self._find(self._shown(Backlog.reached), component_id).component)
 
     def get_all_tools(self) -> list[SchemaTool]:
         """The tools through which an agent shows components and asks with them."""
@@ -105,15 +106,19 @@ class UIEmitter:
 
         return tools_of(self)
 
-    def _shown(self) -> dict[str, _Shown]:
-        scope = current_scope()
-        return run_state(scope.run, _STEP, self._rebuild) if scope else self._outside
-
-    def _rebuild(self, changes: list[Any]) -> dict[str, _Shown]:
-        shown: dict[str, _Shown] = {}
-        for change in changes:
+    def _shown(self, recorded: Callable[[Backlog, Run], Iterable[Any]]) -> dict[str, _Shown]:
+        """The run's components, which all its emitters share, after the `recorded` changes."""
+        if (scope := current_scope()) is None:
+            return self._outside
+        run = scope.run
+        if __name__ not in run.state:
+            run.state[__name__] = ({}, Backlog(run, _STEP))
+        shown: dict[str, _Shown]
+        shown, backlog = run.state[__name__]
+        for change in recorded(backlog, run):
             with suppress(UIError):  # a fork's record may hold changes that no longer apply
-                self._update(shown, change)
+                # Another emitter, with other types and limits, may have made it.
+                self._update(shown, change, is_new=False)
         return shown
 
     async def _change(self, change: dict[str, Any]) -> dict[str, Any]:
@@ -121,7 +126,7 @@ class UIEmitter:
 
     def _apply(self, given: dict[str, Any]) -> dict[str, Any]:
         change: dict[str, Any] = json.loads(scrub(describe(given)))
-        component_type, patch = self._update(self._shown(), change)
+        component_type, patch = self._update(self._shown(Backlog.rest), change, is_new=True)
         payload = {**deepcopy(change), "component_type": component_type}
         event, scope = payload.pop("event"), current_scope()
         emit_event(event, payload)
@@ -130,36 +135,43 @@ class UIEmitter:
             self.bus.emit(TraceEvent(event, payload=payload, run_id=scope.run.id if scope else None))
         return change
 
-    def _update(self, shown: dict[str, _Shown], change: dict[str, Any]) -> tuple[str, Patch]:
+    def _update(self, shown: dict[str, _Shown], change: dict[str, Any], is_new: bool) -> tuple[str, Patch]:
+        """Only a change that `is_new` is checked."""
         component_id, patch = change["component_id"], Patch()
         if change["event"] == "ui_init":
-            if component_id not in shown and len(shown) >= self.max_components:
+            if is_new and component_id not in shown and len(shown) >= self.max_components:
                 raise UIError(f"There are max_components={self.max_components} already. Remove some.")
             component = {key: deepcopy(change[key]) for key in ("component_type", "component_id", "data")}
             new = _Shown(component, len(describe(component)))
-            self.registry.get(component["component_type"])
+            if is_new:
+                self.registry.get(component["component_type"])
         elif change["event"] == "ui_remove":
             self._find(shown, component_id)
             return shown.pop(component_id).component["component_type"], patch
         else:
-            new, patch = self._with_delta(self._find(shown, component_id), change)
-        self._check_size(component_id, new.size)
+            new, patch = self._with_delta(self._find(shown, component_id), change, is_new)
+        if is_new:
+            self._check_size(component_id, new.size)
         shown[component_id] = new
         return new.component["component_type"], patch
 
-    def _with_delta(self, old: _Shown, change: dict[str, Any]) -> tuple[_Shown, Patch]:
+    def _with_delta(self, old: _Shown, change: dict[str, Any], is_new: bool) -> tuple[_Shown, Patch]:
         op, path, value, data = change["op"], change["path"], change["value"], old.component["data"]
-        growing = self.registry.get(old.component["component_type"]).growing
+        kind = old.component["component_type"]
+        growing = self.registry.get(kind).growing if kind in self.registry.types else ()
         field = next((name for name in growing if path == f"data.{name}" and name in data), None)
         if op == "append" and field:
             # Tried on an empty list and then done in place, so that a long table grows in linear time.
             trial, patch = changed({**old.component, "data": {**data, field: []}}, op, path, value)
-            self.registry.parse(trial)
-            self._check_size(change["component_id"], size := old.size + len(describe(value)) + 1)
+            size = old.size + len(describe(value)) + 1
+            if is_new:
+                self.registry.parse(trial)
+                self._check_size(change["component_id"], size)
             data[field] += trial["data"][field]
             return _Shown(old.component, size), patch
         component, patch = changed(old.component, op, path, value)
-        self.registry.parse(component)
+        if is_new:
+            self.registry.parse(component)
         return _Shown(component, len(describe(component))), patch
 
     def _check_size(self, component_id: str, size: int) -> None:
