@@ -221,3 +221,13 @@ async def test_random_graphs_that_validate_run_within_their_plan(graph_of):
         assert "[simulated]" in result.output, nodes
         accepted += 1
     assert accepted > 25
+
+
+async def test_a_graph_streams_under_guards_and_keeps_a_thread(graph_of):
+    spec, llm = graph_of({"a": {"next": "b"}, "b": {"input": "{{ a }}"}}), MockLLM(["al@example.org"])
+    spec.workflows["main"].guardrails = ["pii_redact"]
+    graph = compile_blueprint(spec, model=llm)
+    chunks = [chunk async for chunk in graph.stream("main", "first", thread="t")]
+    assert not any("@" in chunk.content for chunk in chunks)
+    await graph.run("main", "second", thread="t")
+    assert [message.content for message in llm.call_log[2][1:]] == ["first", chunks[-1].content, "second"]

@@ -123,8 +123,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("a: " + "[" * 200, "max_depth=50"),
         ("a0: &a0 x\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 99)), "max_depth=50"),
         ("#" * 2_000_001, "max_bytes=2000000"),
+        ("```yaml\na: 1\n```", "lines of backticks"),
+        ("a:\xa01\nb:\n  c: 1", "Line 1 has a no-break space"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_text_that_is_no_blueprint(refusal, text, message):
     assert message in refusal(load_blueprint_from_str, text)

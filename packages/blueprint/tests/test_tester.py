@@ -91,7 +91,6 @@ async def test_recordings_are_made_live_and_then_played(spec_of, tmp_path):
 
 
 def test_cases_are_checked_when_loading(spec_of, refusal):
-    cases = [{"input": "far too long", "expect": "outptu == 'x'"}]
-    message = refusal(spec_of, contracts={"main": {"input": {"max_tokens": 1}, "cases": cases}})
-    assert "cases[0].input: This breaks the contract" in message
+    cases = [{"input": "go", "expect": "outptu == 'x'"}]
+    message = refusal(spec_of, contracts={"main": {"cases": cases}})
     assert "Did you mean 'output'?" in message

@@ -99,6 +99,20 @@ def test_a_run_stores_references_and_goes_on_with_the_values_it_began_with(stret
     assert len(server.requests) == 3
 
 
+def test_what_a_tool_server_is_given_is_not_stored(stretto, monkeypatch):
+    servers = """tools:
+  far: {mcp: {url: "http://127.0.0.1:9/mcp", headers: {Authorization: "${DESK_LOGIN}"}}}
+  near: {mcp: {command: desk-server, env: {LOGIN: "${DESK_LOCAL}"}}}
+"""
+    for name in ("DESK_LOGIN", "DESK_LOCAL"):
+        monkeypatch.setenv(name, f"planted{len(name)}{name[-1]}")
+    stretto("simulate", changed("tools:\n", servers), "reviewed", "hi", code=3)
+    stored = b"".join(
+        file.read_bytes() for file in Path(os.environ["STRETTO_HOME"]).glob("runs.db*") if file.is_file()
+    )
+    assert (b"${DESK_LOGIN}" in stored, b"planted" in stored) == (True, False)
+
+
 def test_a_cap_on_a_model_with_no_price_is_a_bad_setup(desk, server):
     assert "--price IN,OUT" in desk("--model", "openai:private", "--budget", "1", code=2).stderr
     assert not server.requests

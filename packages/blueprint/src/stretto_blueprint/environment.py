@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from stretto_blueprint.schema import BlueprintSpec
 
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)(?::-([^{}]*))?\}")
-_SECRET = re.compile(r"(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$|(^|_)SECRET_")
+_SECRET = re.compile(r"(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$|(^|_)SECRET_")
 #: The sections whose text reaches a model, or names a budget or a span.
 _PUBLIC = ("metadata", "agents", "workflows", "contracts")
 
@@ -41,9 +41,9 @@ def substitute(node: Node, env: Mapping[str, str], found: References, at: Locati
         if not (value := env.get(name, "")) and default is None:
             found.unset.append((at, name))
             return match[0]
-        if is_secret(name):
+        if is_secret(name) or (at[0] == "tools" and "headers" in at):
             register_secret(value)
-        elif value:
+        elif value and not (at[0] == "tools" and "env" in at):  # a server's variables may be keys too
             found.values[name] = value
         return value or default
 

@@ -38,7 +38,6 @@ _MACROS = ("all", "exists", "exists_one", "filter", "has", "map")
 _STRING = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*\1""")
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
 _PATH = re.compile(r"(?<![\w.])([A-Za-z_]\w*)((?:\.[A-Za-z_]\w*\b(?!\s*\())+)")
-_PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 
 
 @cache
@@ -130,11 +129,13 @@ class Template:
     """What is filled in is never read as a template again. A lone `{{ expression }}` keeps its type."""
 
     def __init__(self, text: str, variables: Variables, at: Location, findings: Findings) -> None:
-        pieces = _PLACEHOLDER.split(text)
-        if any("{{" in piece for piece in pieces[::2]):
+        first, *opened = text.split("{{")
+        pieces = [piece.partition("}}") for piece in opened]
+        if not all(closed for _, closed, _ in pieces):
             findings.add(at, "A '{{' here is never closed with '}}'.")
-        self._texts = pieces[::2]
-        self._expressions = [Expression(piece, variables, at, findings) for piece in pieces[1::2]]
+            pieces = []
+        self._texts = [first, *(after for _, _, after in pieces)]
+        self._expressions = [Expression(code, variables, at, findings) for code, _, _ in pieces]
         self.reads = [name for expression in self._expressions for name in expression.reads]
 
     def __call__(self, values: Mapping[str, Any]) -> Any:

@@ -40,7 +40,12 @@ class Findings:
         self.errors += severity == "error"
 
     def nearest(self, name: str, known: Collection[str]) -> str:
-        return did_you_mean(name[:200], list(known)) if len(self.issues) < _MOST_SUGGESTIONS else ""
+        if len(self.issues) >= _MOST_SUGGESTIONS:
+            return ""
+        folded = name[:200].casefold()
+        return did_you_mean(
+            next((each for each in known if each.casefold() == folded), name[:200]), list(known)
+        )
 
     def unknown(self, at: Location, what: str, name: str, known: Collection[str]) -> None:
         self.add(at, f"There is no {what} '{name}'. {self.nearest(name, known)}".strip())
@@ -105,7 +110,7 @@ class Findings:
         except ValidationError as error:
             for problem in error.errors(include_url=False):
                 written = self.source.written((*at, *problem["loc"]))
-                if problem["type"] == "string_type" and written:
+                if problem["type"] == "string_type" and written and problem["input"] is not None:
                     *way, last = (0, *problem["loc"])
                     container: Any = holder
                     for key in way:

@@ -32,9 +32,10 @@ _PART = "Do the part of the task that you are given."
 
 
 def _chain(nodes: list[str]) -> dict[str, Any]:
+    """Each agent in turn, with a second try if it says nothing."""
     steps: dict[str, Any] = {f"step{number}": {"run": name} for number, name in enumerate(nodes, 1)}
     for key, following in zip(steps, list(steps)[1:], strict=False):
-        steps[key]["branches"] = [{"when": f"size({key}) < 2 && visits.{key} < 2", "next": key}]
+        steps[key]["branches"] = [{"when": f"{key} == '' && visits.{key} < 2", "next": key}]
         steps[key]["next"] = following
     return {"graph": {"nodes": steps}}
 

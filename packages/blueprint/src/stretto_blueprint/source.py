@@ -129,7 +129,7 @@ def parse(text: str, name: str, is_json: bool, limits: LoadLimits) -> tuple[Node
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = Node(mark.line + 1, mark.column + 1)
-        reader.stop(place, f"This is not valid YAML: {error.problem}.{_advice(error)}")
+        reader.stop(place, f"This is not valid YAML: {error.problem}.{_advice(error, text)}")
     except ReaderError as error:
         before = text[: error.position].split("\n")
         reader.stop(Node(len(before), len(before[-1]) + 1), "Remove the control character here.")
@@ -139,7 +139,12 @@ def parse(text: str, name: str, is_json: bool, limits: LoadLimits) -> tuple[Node
         reader.stop(Node(1, 1), f"This text cannot be read: {error}.")
 
 
-def _advice(error: MarkedYAMLError) -> str:
+def _advice(error: MarkedYAMLError, text: str) -> str:
+    if text.lstrip().startswith("```"):
+        return " Remove the lines of backticks around it."
+    if found := re.search(r"(?m)^[ \w-]*:?\xa0", text):
+        line = text.count("\n", 0, found.start()) + 1
+        return f" Line {line} has a no-break space. Replace it with a plain one."
     if "\\t" in error.problem:
         return " Indent with spaces."
     if "mapping values" in error.problem:

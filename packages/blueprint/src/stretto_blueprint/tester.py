@@ -18,6 +18,7 @@ from stretto_blueprint.errors import ExpressionError
 from stretto_blueprint.expressions import Expression, as_text
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.imports import component
+from stretto_blueprint.readiness import models_behind
 from stretto_blueprint.runtime import require_workflow
 from stretto_blueprint.schema import BlueprintSpec, CaseSpec, ContractSpec
 from stretto_blueprint.shapes import split_contract
@@ -99,24 +100,15 @@ class BlueprintTester:
         for file in () if live else files.values():
             if not file.is_file():
                 raise ConfigError(f"There is no recording {file}. Make it by adding --live, or live=True.")
-        results = []
         with compile_blueprint(
             _prepared(spec, mode), workflows=names, simulate=mode == "simulated", **options
         ) as graph:
             graph.wire_journal(MemoryJournal()).check_setup(keys=live)
-            for name in names:
-                contract = spec.contracts.get(name)
-                cases = (contract and contract.cases) or [_any_case(contract)]
-                runs: list[CaseResult] = []
-                recording = files and component("recording", "trace")(files[name], "all" if live else "none")
-                try:
-                    with recording or nullcontext():
-                        for index, case in [*enumerate(cases)] * repeat:
-                            runs.append(await _run(spec, graph.workflow(name), index, case, mode))
-                except Exception as error:  # a recording that no longer fits says so as it closes
-                    runs.append(CaseResult("", detail=scrub(str(error)), failed="recording"))
-                results.append(_report(name, contract, runs, mode))
-        return results
+            for agent in graph.agents.values() if live else ():
+                for model in models_behind(agent.llm):
+                    if hasattr(model, "warm_up"):  # or the first case's latency would include imports
+                        await model.warm_up()
+            return [await _test(spec, graph.workflow(name), mode, files.get(name), repeat) for name in names]
 
     def summary(self, results: Sequence[TestResult]) -> str:
         lines = []
@@ -129,8 +121,27 @@ class BlueprintTester:
                 )
             lines += [f"  skipped {name}: {why}" for name, why in result.skipped.items()]
             faults = [f"  {case.input[:40]!r}: {case.detail}" for case in result.cases if case.detail]
-            lines += [fault.replace("  '': ", "  ", 1) for fault in dict.fromkeys(faults)]
+            lines += dict.fromkeys(faults) or [f"  {result.error}"] * bool(result.error)
         return "\n".join([*lines, f"{sum(result.passed for result in results)} of {len(results)} passed."])
+
+
+async def _test(spec: BlueprintSpec, flow: Pattern, mode: Mode, file: Path | None, repeat: int) -> TestResult:
+    contract = spec.contracts.get(flow.name)
+    cases = (contract and contract.cases) or [_any_case(contract)]
+    recording = file and component("recording", "trace")(file, "all" if mode == "live" else "none")
+    runs: list[CaseResult] = []
+    try:
+        with recording or nullcontext():
+            for index, case in [*enumerate(cases)] * repeat:
+                runs.append(await _run(spec, flow, index, case, mode))
+    except Exception as error:  # a recording that no longer fits says so as it closes
+        if not runs:
+            raise ConfigError(str(error)) from error
+        result = _report(flow.name, contract, runs, mode)
+        result.passed, result.checks["recording"], result.error = False, False, scrub(str(error))
+        result.details["recording"] = "does not fit. If that is intended, record it again with --live."
+        return result
+    return _report(flow.name, contract, runs, mode)
 
 
 def _prepared(spec: BlueprintSpec, mode: Mode) -> BlueprintSpec:

@@ -8,13 +8,13 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from stretto_blueprint.errors import Location, ValidationIssue
-from stretto_blueprint.expressions import Expression, Variables, as_text
+from stretto_blueprint.expressions import Expression, Variables
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.guards import BUILT_IN_GUARDRAILS, build_guard
 from stretto_blueprint.outline import Closed
 from stretto_blueprint.roles import BUILT_IN, RESERVED_CONFIG, RoleReader, build_pattern, is_ours
 from stretto_blueprint.schema import BlueprintSpec, ContractSpec, ProviderBindingSpec
-from stretto_blueprint.shapes import Contract, check_shape, output_type, split_contract
+from stretto_blueprint.shapes import check_shape, output_type, split_contract
 from stretto_blueprint.simulation import StandInTool
 from stretto_patterns import Agent, MockLLM, list_patterns
 
@@ -69,9 +69,7 @@ def _check_providers(spec: BlueprintSpec, findings: Findings) -> None:
         TopologicalSorter(backups).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
-        findings.add(
-            ("providers", cycle[0], "fallback_ref"), f"Fallbacks go in a circle: {' > '.join(cycle)}."
-        )
+        findings.add(("providers", cycle[0], "fallback_ref"), f"Fallbacks go in a circle: {_route(cycle)}.")
 
 
 def chain_of(spec: BlueprintSpec, name: str) -> list[ProviderBindingSpec]:
@@ -122,9 +120,10 @@ def _check_agents(spec: BlueprintSpec, findings: Findings) -> dict[str, type]:
             errors = findings.errors
             check_shape(agent.output, (*at, "output"), findings)
             outputs[name] = output_type(agent.output) if findings.errors == errors else dict
+        listed: dict[str, int] = {}
         for index, tool in enumerate(agent.tools):
             _check_tool_name(tool, (*at, "tools", index), findings)
-            if tool in agent.tools[:index]:
+            if listed.setdefault(tool, index) != index:
                 findings.add((*at, "tools", index), f"The tool '{tool}' is already in this list.")
         _check_defined("tool", agent.tools, spec.tools, at, findings)
         _check_defined("guardrail", agent.guardrails, guardrails, at, findings)
@@ -159,26 +158,22 @@ def _check_contracts(spec: BlueprintSpec, findings: Findings) -> None:
             findings.add(at, message, "warning", at_key=True)
         if contract.sla.latency_p95_ms < 100:
             findings.add((*at, "sla", "latency_p95_ms"), "Few models answer in under 100 ms.", "warning")
-        errors = findings.errors
         for end, given in (("input", contract.input), ("output", contract.output)):
             schema, most = split_contract(given)
             if most is not None and not (type(most) is int and most > 0):
                 findings.add((*at, end, "max_tokens"), "This must be a whole number above 0.")
             if schema:
                 check_shape(schema, (*at, end), findings)
-        _check_cases(contract, findings.errors == errors, at, findings)
+        _check_cases(contract, at, findings)
 
 
-def _check_cases(contract: ContractSpec, has_valid_shapes: bool, at: Location, findings: Findings) -> None:
+def _check_cases(contract: ContractSpec, at: Location, findings: Findings) -> None:
     if contract.sla.quality_min and not any(case.is_graded for case in contract.cases):
         message = "To measure this, add 'cases' that have 'equals', 'contains' or 'expect'."
         findings.add((*at, "sla", "quality_min"), message, "warning")
-    entrance = Contract("input", *split_contract(contract.input))
     for index, case in enumerate(contract.cases):
         if case.expect:
             Expression(case.expect, OUTCOME, (*at, "cases", index, "expect"), findings)
-        if has_valid_shapes and not (verdict := entrance.check(as_text(case.input))).passed:
-            findings.add((*at, "cases", index, "input"), f"This breaks the contract: {verdict.message}")
 
 
 def _check_workflows(spec: BlueprintSpec, outputs: Mapping[str, type], findings: Findings) -> Uses:
@@ -239,4 +234,8 @@ def _check_nesting(spec: BlueprintSpec, uses: Uses, findings: Findings) -> None:
                 findings.add(("workflows", name), f"Workflows are nested more than {MAX_NESTING} deep.")
     except CycleError as error:
         cycle = error.args[1][::-1]
-        findings.add(uses[cycle[0]][cycle[1]], f"A workflow cannot contain itself: {' > '.join(cycle)}.")
+        findings.add(uses[cycle[0]][cycle[1]], f"A workflow cannot contain itself: {_route(cycle)}.")
+
+
+def _route(names: list[str]) -> str:
+    return " > ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])

@@ -203,4 +203,8 @@ class Launch:
             from stretto_compress import CostBudget
 
             graph.wire_budget(CostBudget(usd=self.budget))
-        return graph.check_setup(capped=self.budget is not None)
+        try:
+            return graph.check_setup(capped=self.budget is not None)
+        except ConfigError:
+            graph.close()
+            raise

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -44,7 +45,9 @@ class Subject:
         if tracing.get("exporter", "console") == "console" or self.launch.mode == "simulated":
             (spec.get("observability") or {}).pop("tracing", None)  # it would print every step of every case
         name = f"{self.file.name} (changed)"
-        checked = load_blueprint_from_str(describe(spec), "json", name=name, folder=self.file.parent)
+        checked = load_blueprint_from_str(
+            describe(spec), "json", name=name, folder=self.file.parent, env=os.environ
+        )
         return self._built.enter_context(self.launch.compile(checked)).workflow(self.workflow)
 
     def alternatives(
@@ -100,7 +103,11 @@ class Subject:
             self.launch.mode,
             ModelChoice(None, models.base_url, models.price) if name else models,
         )
-        return launch.compile(load_blueprint_from_str(describe(spec), "json")).agents["helper"].llm
+        return (
+            launch.compile(load_blueprint_from_str(describe(spec), "json", env=os.environ))
+            .agents["helper"]
+            .llm
+        )
 
     def __enter__(self) -> Self:
         return self

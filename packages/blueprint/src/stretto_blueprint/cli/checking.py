@@ -30,7 +30,7 @@ FailOn = Annotated[
 
 
 def validate(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Blueprints, in YAML or JSON.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Blueprints, in YAML or JSON.")],
     strict: Annotated[bool, typer.Option("--strict", help="Count warnings as errors.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -60,7 +60,7 @@ def validate(
 def check_contracts(
     file: options.File,
     workflows: Annotated[
-        list[str] | None, typer.Argument(metavar="[WORKFLOW]...", help="Only these. Default: all.")
+        list[str] | None, typer.Argument(metavar="WORKFLOW", help="Only these. Default: all.")
     ] = None,
     live: Annotated[bool, typer.Option("--live", help="Call real models, and run real tools.")] = False,
     recordings: Annotated[

@@ -30,7 +30,7 @@ class Format(StrEnum):
 
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it to this file.")]
-OneWorkflow = Annotated[str | None, typer.Argument(metavar="[WORKFLOW]", help="Only this one. Default: all.")]
+OneWorkflow = Annotated[str | None, typer.Argument(metavar="WORKFLOW", help="Only this one. Default: all.")]
 
 
 def apply(file: options.File, json: options.Json = False) -> None:

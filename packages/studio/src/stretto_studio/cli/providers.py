@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="See which model providers are set up, and whether they answer.", no_args_is_help=True)
 
 Blueprint = Annotated[
-    Path | None, typer.Argument(metavar="[FILE]", help="A blueprint, to use the models that it names.")
+    Path | None, typer.Argument(metavar="FILE", help="A blueprint, to use the models that it names.")
 ]
 
 
