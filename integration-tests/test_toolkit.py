@@ -137,7 +137,7 @@ async def test_a_budget_binds_spawned_agents_and_their_tool_writer_across_a_resu
     worker, budget = MockLLM([ToolCall("write_tool", {"need": "Anything."})]), CostBudget(usd=0.35)
     if holder == "parent":
         spawn = ToolCall("spawn_agent", {"task": "Work.", **PLAN["agents"][0]})
-        tools = [*writer.get_all_tools(), AgentFactory([], worker).as_tool()]
+        tools = [*writer.get_all_tools(), AgentFactory(None, worker).as_tool()]
         flow = Agent("parent", MockLLM([spawn]), tools=tools).set_budget(budget)
     else:
         flow = MetaOrchestrator(Agent("planner", MockLLM([PLAN])), [writer], worker)

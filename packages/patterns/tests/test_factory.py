@@ -279,3 +279,12 @@ async def test_a_reused_plan_that_goes_badly_is_dropped():
     meta = MetaOrchestrator(planner(plan(subtask("a"))), [], MockLLM(["done", rate]), max_replans=0)
     runs = [await meta.solve(f"Sum up the news from {city}") for city in ("Oslo", "Rome", "Rome")]
     assert [each.metadata["plan_reused"] for each in runs] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("registry", "answer"), [(search, "no tool 'refund'"), ([], "no tool 'refund'"), (None, "refunded")]
+)
+async def test_a_spawned_agent_has_no_tool_that_the_registry_lacks(registry, answer):
+    factory = AgentFactory(registry, team(kid=calling(ToolCall("refund"))))
+    parent = Agent("parent", MockLLM([calling(spawning("refund"))]), tools=[refund, factory.as_tool()])
+    assert answer in (await parent.run("go")).content

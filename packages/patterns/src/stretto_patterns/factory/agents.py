@@ -35,12 +35,13 @@ SPAWNED = "spawned"
 class AgentFactory:
     """An agent gets only tools of `registry`, and only `default_model` or one of `models`.
 
-    `configure` is given each new agent, and returns it with hooks of your choice.
+    Without a registry, `as_tool()` passes on any tool of the agent that calls it. `configure` is given
+    each new agent, and returns it with hooks of your choice.
     """
 
     def __init__(
         self,
-        registry: ToolRegistry | Iterable[Any],
+        registry: ToolRegistry | Iterable[Any] | None,
         default_model: Provider | LLMCallable,
         *,
         models: Mapping[str, Provider | LLMCallable] | None = None,
@@ -48,7 +49,8 @@ class AgentFactory:
         max_turns: int = 50,
         configure: Callable[[Agent], Agent] | None = None,
     ) -> None:
-        self.registry = registry if isinstance(registry, ToolRegistry) else ToolRegistry(registry)
+        self._lends_any = registry is None
+        self.registry = registry if isinstance(registry, ToolRegistry) else ToolRegistry(registry or ())
         self.default_model = as_provider(default_model)
         self.models = {name: as_provider(llm) for name, llm in (models or {}).items()}
         self.max_depth, self.max_turns = at_least(1, max_depth=max_depth), at_least(1, max_turns=max_turns)
@@ -80,6 +82,7 @@ class AgentFactory:
 
     def as_tool(self, name: str = "spawn_agent") -> FunctionTool:
         """A tool through which an agent designs another. That one can get only tools that its parent has."""
+        own_name = name
 
         async def spawn_agent(
             name: Name, system_prompt: str, task: str, tools: list[str] | None = None, model: str = ""
@@ -92,7 +95,12 @@ class AgentFactory:
                 model: Leave it empty for the default.
             """
             caller = current_scope()
-            inherited = ToolRegistry(caller.toolbox.tools.values() if isinstance(caller, ToolStep) else ())
+            held = caller.toolbox.tools if isinstance(caller, ToolStep) else {}
+            inherited = ToolRegistry(
+                made
+                for key, made in held.items()
+                if self._lends_any or key in self.registry or key == own_name
+            )
             try:
                 self.check_depth()
                 spec = {"name": name, "system_prompt": system_prompt, "tools": tools or [], "model": model}

@@ -14,9 +14,9 @@ T = TypeVar("T")
 class ToolRegistry:
     """Tools by name. It takes what an agent takes as a tool, and anything with `get_all_tools()`."""
 
-    def __init__(self, tools: Iterable[Any] = ()) -> None:
+    def __init__(self, tools: Iterable[Any] | Any = ()) -> None:
         self._tools: dict[str, Tool] = {}
-        for candidate in tools:
+        for candidate in tools if isinstance(tools, Iterable) else [tools]:
             self.register(candidate)
 
     def register(self, candidate: T) -> T:
