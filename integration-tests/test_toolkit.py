@@ -279,3 +279,19 @@ async def test_stretto_mcp_over_http(tmp_path):
         finally:
             server.send_signal(signal.SIGINT)
         assert server.wait() == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+async def test_closing_a_blueprint_ends_its_sandboxes_workers():
+    def children():
+        return {
+            pid for file in Path("/proc/self/task").glob("*/children") for pid in file.read_text().split()
+        }
+
+    before, llm = children(), MockLLM([ToolCall("python", {"code": "6 * 7"}), last])
+    with compile_blueprint(
+        load_blueprint_from_str(blueprint({"python": {"sandbox": {}}})), model=llm
+    ) as graph:
+        await graph.run("main", "Go.")
+        assert children() - before
+    assert not children() - before

@@ -53,7 +53,8 @@ class Toolsets:
 
     def _build(self, name: str, entry: ToolSpec, llm: Provider | None) -> list[Tool]:
         if entry.sandbox:
-            return [_make("sandbox", **_given(entry.sandbox)).as_tool(name)]
+            self._open.append(sandbox := _make("sandbox", **_given(entry.sandbox)))
+            return [sandbox.as_tool(name)]
         if entry.mcp:
             folder = (self.spec.source.folder or Path.cwd()) / (entry.mcp.cwd or "")
             self._open.append(source := _make("mcp_server", name, **_given(entry.mcp) | {"cwd": str(folder)}))
@@ -63,7 +64,7 @@ class Toolsets:
             if llm is None:
                 return []  # the agent's lack of a model has been reported
             options = _given(entry.writer)
-            sandbox = _make("sandbox", **options.pop("sandbox", {}))
+            self._open.append(sandbox := _make("sandbox", **options.pop("sandbox", {})))
             source = _make("tool_writer", llm, sandbox, self.spec.metadata.name, **options)
         else:
             assert entry.ui is not None

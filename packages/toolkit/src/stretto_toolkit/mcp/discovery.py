@@ -11,11 +11,11 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from stretto_protocols import ConfigError, ToolError, current_scope, did_you_mean, emit_event, scrub, step
+from stretto_toolkit.host import hosted, submit
 from stretto_toolkit.mcp.catalogs import read_card, search_registry
 from stretto_toolkit.mcp.config import ServerConfig
 from stretto_toolkit.mcp.connection import Connection, MCPConnectionError
 from stretto_toolkit.mcp.gates import DenyAll, DiscoveredServer, PermissionGate
-from stretto_toolkit.mcp.host import hosted, submit
 from stretto_toolkit.mcp.manager import MCPTool, tool_name
 from stretto_toolkit.recorded import run_state
 from stretto_toolkit.tools import SchemaTool, object_schema, require_positive, text

@@ -12,9 +12,9 @@ from functools import partial
 from typing import Any, Literal, Self
 
 from stretto_protocols import ConfigError, did_you_mean, digest, is_async
+from stretto_toolkit.host import hosted, submit
 from stretto_toolkit.mcp.config import Names, read_config
 from stretto_toolkit.mcp.connection import Connection
-from stretto_toolkit.mcp.host import hosted, submit
 from stretto_toolkit.tools import TOOL_NAME, Approval, SchemaTool, require_positive
 
 #: All tools, those that are not read-only, these ones, or a function of server, tool and arguments.

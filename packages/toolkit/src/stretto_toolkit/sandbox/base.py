@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any, Protocol, Self
 
 from stretto_protocols import ConfigError, ToolError, step
+from stretto_toolkit.host import submit
 from stretto_toolkit.sandbox.source import as_function
 from stretto_toolkit.tools import Approval, SchemaTool, object_schema, require_positive, text
 
@@ -140,6 +141,10 @@ class BaseSandbox:
 
     async def aclose(self) -> None:
         """Release what it keeps between calls. It can be used again afterwards."""
+
+    def close(self) -> None:
+        """`aclose`, for code that is not async."""
+        submit(self.aclose()).result()
 
     async def __aenter__(self) -> Self:
         return self
