@@ -288,3 +288,10 @@ async def test_a_spawned_agent_has_no_tool_that_the_registry_lacks(registry, ans
     factory = AgentFactory(registry, team(kid=calling(ToolCall("refund"))))
     parent = Agent("parent", MockLLM([calling(spawning("refund"))]), tools=[refund, factory.as_tool()])
     assert answer in (await parent.run("go")).content
+
+
+@pytest.mark.parametrize(("topology", "second"), [("refinement", "NOT APPROVED: unsafe"), ("vote", "no")])
+async def test_a_refused_draft_or_a_tied_vote_is_doubtful_however_sure_its_author_is(topology, second):
+    boss = planner(plan(subtask("s", "a", "b", topology=topology)))
+    result = await MetaOrchestrator(boss, [], team(a="yes", b=second), max_replans=1).solve("go")
+    assert (result.metadata["replans"], result.metadata["low_confidence"]) == (1, ["s"])

@@ -14,7 +14,7 @@ from stretto_patterns.context import Context, Result
 from stretto_patterns.definition import RunArguments
 from stretto_patterns.factory.agents import SPAWNED, AgentFactory, announce
 from stretto_patterns.factory.cache import PlanCache
-from stretto_patterns.factory.planning import PlanReader, assemble
+from stretto_patterns.factory.planning import PlanReader, assemble, disagreement
 from stretto_patterns.factory.registry import ToolRegistry
 from stretto_patterns.factory.specs import Subtask, TeamPlan
 from stretto_patterns.inputs import Input
@@ -247,6 +247,8 @@ class MetaOrchestrator(Pattern):
             return _Outcome(subtask, None, None, f"it failed: {error}")
         if self.confidence_threshold is None:
             return _Outcome(subtask, reply)
+        if dispute := disagreement(subtask, reply):
+            return _Outcome(subtask, reply, None, f"{dispute} It answered: {reply.content[:1000]}")
         # In a team, the agent who gave the answer rates it, which costs one call and repeats no tool.
         own = [each for each in ctx.replies if each.name in agents and "request" in vars(each)]
         said = next((each for each in reversed(own) if reply.content in each.content), own[-1])

@@ -12,7 +12,7 @@ from stretto_patterns.outputs import TypedOutput
 from stretto_patterns.pattern import Pattern
 from stretto_patterns.resolution import CrossReflection, Voting
 from stretto_patterns.verdicts import Verdict
-from stretto_protocols import describe, did_you_mean
+from stretto_protocols import Message, describe, did_you_mean
 
 #: The fewest and the most agents that each topology takes.
 _SIZES = {
@@ -75,3 +75,12 @@ def assemble(subtask: Subtask, agents: Mapping[str, Agent]) -> Agent | Pattern:
         case "vote":
             return Voting(team, name=name)
     return team[0]
+
+
+def disagreement(subtask: Subtask, reply: Message) -> str:
+    """Why a subtask's agents do not stand behind its answer, if they do not."""
+    if subtask.topology == "refinement" and not reply.metadata["approved"]:
+        return "its reviewer did not approve it."
+    if subtask.topology == "vote" and reply.metadata["tie"]:
+        return "its vote was tied."
+    return ""
