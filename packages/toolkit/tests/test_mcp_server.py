@@ -82,3 +82,8 @@ async def test_over_http_it_needs_its_key(serve):
         await manager("wrong").__aenter__()
     with pytest.raises(ConfigError, match="api_key"):
         mcp_http_app(server, "")
+
+
+def test_a_factory_in_place_of_the_workflows_is_explained():
+    with pytest.raises(ConfigError, match="factory="):
+        create_stretto_server(AgentFactory([], MockLLM()))

@@ -57,6 +57,11 @@ def create_stretto_server(
     from mcp import types
     from mcp.server.lowlevel import Server
 
+    if not isinstance(workflows, Iterable):
+        raise ConfigError(
+            f"The first argument is a list or dict of workflows, not a {type(workflows).__name__}. "
+            "Give a factory as factory=, and a meta-orchestrator as meta=."
+        )
     named = workflows.items() if isinstance(workflows, Mapping) else [(w.name, w) for w in workflows]
     offered = [_runner(tool_name(key), flow, "input", f"Run the workflow {key}.") for key, flow in named]
     if factory is not None:
