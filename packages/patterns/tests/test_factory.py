@@ -295,3 +295,16 @@ async def test_a_refused_draft_or_a_tied_vote_is_doubtful_however_sure_its_autho
     boss = planner(plan(subtask("s", "a", "b", topology=topology)))
     result = await MetaOrchestrator(boss, [], team(a="yes", b=second), max_replans=1).solve("go")
     assert (result.metadata["replans"], result.metadata["low_confidence"]) == (1, ["s"])
+
+
+async def test_an_orchestrator_can_be_a_tool_of_another_team_but_not_of_its_own_without_end():
+    inner = MetaOrchestrator(planner(plan(subtask("i"))), [], team(), name="inner")
+    boss = planner(plan(subtask("o"), tools=["inner"]))
+    llm = team(o=calling(ToolCall("inner", {"task": "go"})))
+    assert (await MetaOrchestrator(boss, [inner], llm).solve("go")).output == "i is done"
+
+    async def again(task: str) -> str:
+        return (await looping.solve(task)).output
+
+    looping = MetaOrchestrator(boss, [tool(again, name="inner")], llm)
+    assert "max_depth=1" in (await looping.solve("go")).output

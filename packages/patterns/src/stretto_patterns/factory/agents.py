@@ -16,7 +16,9 @@ from stretto_patterns.schemas import explain
 from stretto_patterns.tool_calls import ToolStep
 from stretto_patterns.tools import FunctionTool
 from stretto_protocols import (
+    NO_HOOKS,
     ConfigError,
+    Hooks,
     LLMCallable,
     Provider,
     Scope,
@@ -28,8 +30,13 @@ from stretto_protocols import (
     step,
 )
 
-#: The name of the scope around each level of designed agents. Counting these gives the depth.
-SPAWNED = "spawned"
+
+class Level(Scope):
+    """The scope around agents that `factory` made. Counting these gives the depth."""
+
+    def __init__(self, factory: AgentFactory, hooks: Hooks = NO_HOOKS) -> None:
+        super().__init__("group", "spawned", "", hooks)
+        self.factory = factory
 
 
 class AgentFactory:
@@ -109,7 +116,7 @@ class AgentFactory:
                 raise ToolError(str(error)) from None
             if caller is None:
                 return (await agent.run(task)).content
-            with Scope("group", SPAWNED):
+            with Level(self):
                 await announce([agent])
                 return (await agent.run(task)).content
 
@@ -120,16 +127,16 @@ class AgentFactory:
             made = FunctionTool(spawn_agent, name=name, description=described, idempotent=True)
         return made
 
-    def check_depth(self) -> None:
-        if _depth() >= self.max_depth:
+    def check_depth(self, *, own_only: bool = False) -> None:
+        if sum(level.factory is self or not own_only for level in _levels()) >= self.max_depth:
             raise ToolError(
                 f"Agents are nested max_depth={self.max_depth} deep already. Do the work yourself."
             )
 
 
-def _depth() -> int:
+def _levels() -> list[Level]:
     scope = current_scope()
-    return sum(each.kind == "group" and each.name == SPAWNED for each in scope.lineage()) if scope else 0
+    return [each for each in scope.lineage() if isinstance(each, Level)] if scope else []
 
 
 async def announce(agents: Iterable[Agent]) -> None:
@@ -137,7 +144,7 @@ async def announce(agents: Iterable[Agent]) -> None:
 
     async def note(designs: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for design in designs:
-            emit_event("agent_spawned", {**design, "depth": _depth()})
+            emit_event("agent_spawned", {**design, "depth": len(_levels())})
         return designs
 
     designs = [

@@ -12,7 +12,7 @@ from stretto_patterns.agent import Agent
 from stretto_patterns.confidence import ConfidenceProtocol, assess
 from stretto_patterns.context import Context, Result
 from stretto_patterns.definition import RunArguments
-from stretto_patterns.factory.agents import SPAWNED, AgentFactory, announce
+from stretto_patterns.factory.agents import AgentFactory, Level, announce
 from stretto_patterns.factory.cache import PlanCache
 from stretto_patterns.factory.planning import PlanReader, assemble, disagreement
 from stretto_patterns.factory.registry import ToolRegistry
@@ -141,7 +141,7 @@ class MetaOrchestrator(Pattern):
         budgets = self.planner._hooks.budgets
         for budget in budgets:
             budget.attach(self.name)
-        return Scope("group", SPAWNED, "", Hooks(budgets=budgets) if budgets else NO_HOOKS)
+        return Level(self.factory, Hooks(budgets=budgets) if budgets else NO_HOOKS)
 
     def _acting_planner(self) -> Agent:
         if not (self._lends_tools and self.planner.tools):
@@ -155,7 +155,7 @@ class MetaOrchestrator(Pattern):
         return await self.run(goal, **options)
 
     async def _execute(self, ctx: Context) -> Result:
-        self.factory.check_depth()
+        self.factory.check_depth(own_only=True)  # it may be a tool of another team
         factory, progress = self.factory, _Progress()
         models = "\n".join(f"- {name}" for name in factory.models) or "(only the default)"
         request = self._prompt("plan", tools=factory.registry.menu(), models=models, task=ctx.task)
