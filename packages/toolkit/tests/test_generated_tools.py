@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from stretto_patterns import Agent, MemoryJournal, MockLLM, RunPaused, ToolCall, ToolError, tool
@@ -111,3 +113,17 @@ async def test_a_resumed_run_still_has_the_tool_that_it_wrote(journal):
     with pytest.raises(RunPaused) as pause:
         await agent.run("go")
     assert (await agent.resume(pause.value.run_id, {pause.value.pending[0].id: True})).content == "0.25"
+
+
+async def test_an_odd_schema_is_repaired_and_braces_before_the_json_are_passed_over():
+    good = {
+        "name": "twice",
+        "description": "Twice n.",
+        "parameters": {"type": "object"},
+        "code": "return args['n'] * 2",
+        "examples": [{"args": {"n": 1}, "expected": 2}],
+    }
+    odd = {"$schema": "http://json-schema.org/draft-03/schema#", "type": "object", "extends": 5}
+    author = MockLLM([good | {"parameters": odd}, f"It doubles {{n}}:\n```json\n{json.dumps(good)}\n```"])
+    twice = await ToolWriter(author, max_repairs=1).write("Double a number.")
+    assert await twice(n=4) == 8

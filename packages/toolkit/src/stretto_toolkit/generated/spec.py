@@ -34,12 +34,13 @@ class GeneratedToolSpec(BaseModel):
             raise ValueError("parameters must be a JSON Schema of type object")
         try:
             Draft202012Validator.check_schema(self.parameters)
+            validator = validator_for(self.parameters)
+            validator.check_schema(self.parameters)  # `$schema` may name another draft
         except SchemaError as error:
             raise ValueError(f"parameters is no valid JSON Schema: {error.message}") from None
         # Arguments are validated outside the sandbox, where nothing bounds a regular expression or a cycle.
         if keyword := next(_unbounded_keywords(self.parameters), None):
             raise ValueError(f"parameters may not use {keyword}; check that in the code")
-        validator = validator_for(self.parameters)
         for number, example in enumerate(self.examples, 1):
             try:
                 json.dumps(example.args, allow_nan=False)
@@ -65,7 +66,7 @@ def _unbounded_keywords(schema: Any) -> Iterator[str]:
     if isinstance(schema, dict):
         for key, value in schema.items():
             if key == "patternProperties" or (
-                key in ("pattern", "$ref", "$dynamicRef") and type(value) is str
+                key in ("pattern", "$ref", "$dynamicRef", "$recursiveRef") and type(value) is str
             ):
                 yield key
         schema = list(schema.values())

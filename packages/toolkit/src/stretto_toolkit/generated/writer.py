@@ -200,7 +200,10 @@ class ToolWriter:
 
         found = await step("find_tool", find)
         if isinstance(found, list):
-            raise ToolError(f"No tool '{name}' was written. {did_you_mean(name, found)}")
+            raise ToolError(
+                f"No tool '{name}' was written in this run or kept from an earlier one. "
+                f"{did_you_mean(name, found)} Call write_tool to get it."
+            )
         tool = self._tool(GeneratedToolSpec(**found), user)
         try:
             valid = tool.validate(arguments["arguments"])
@@ -220,8 +223,9 @@ def _summary(spec: GeneratedToolSpec) -> dict[str, Any]:
 
 def _read(answer: str) -> GeneratedToolSpec:
     answer = re.sub(r"\A\s*<think>.*?</think>", "", answer, flags=re.DOTALL)
+    opening = re.search(r'\{\s*"', answer)  # words before it may have braces too
     try:
-        data, _ = json.JSONDecoder(strict=False).raw_decode(answer, max(answer.find("{"), 0))
+        data, _ = json.JSONDecoder(strict=False).raw_decode(answer, opening.start() if opening else 0)
         return GeneratedToolSpec.model_validate(data)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
