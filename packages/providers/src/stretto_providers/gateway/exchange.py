@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+from asyncio import CancelledError
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -20,11 +21,13 @@ from stretto_protocols import (
     ModelStep,
     Provider,
     Role,
+    Run,
     Runnable,
     RunOptions,
     Scope,
     Step,
     StreamChunk,
+    StrettoError,
     Usage,
     estimate_tokens,
     execute,
@@ -81,15 +84,29 @@ class Exchange:
         self._relays: list[Relay] = []
         self._sent: set[str] = set()
         self._broken = ""
+        self._run: Run | None = None
 
     async def run(self) -> None:
-        with runs_under(self._hooks):
-            await execute(cast(Job, self), None, RunOptions(), False)
+        try:
+            with runs_under(self._hooks):
+                await execute(cast(Job, self), None, RunOptions(), False)
+        except (CancelledError, StrettoError) as error:
+            error.__traceback__ = None  # nobody is shown it, and its frames would keep the request
+            raise
 
     def release(self) -> None:
-        """Let go of the request now: a run's steps refer to each other, so they are collected late."""
+        """Free the request now. A run's scopes, its errors and their frames refer to each other, and the
+        collector may come to them only after thousands more abandoned streams."""
         for relay in self._relays:
             relay.release()
+        if run := self._run:
+            for step in run.log:
+                for scope in step.lineage():
+                    scope.error = None
+            run.log.clear()
+            run.state.clear()
+            run.root.task = None
+            del run.root
         vars(self).clear()
 
     def _admit(self, input: None) -> None:
@@ -98,6 +115,7 @@ class Exchange:
     async def _perform(self, input: None) -> None:
         call = self._call
         with _CallScope("gateway", call.key.name) as scope:
+            self._run = scope.run
             scope.run.id = call.id  # as an option, it would be looked up in a journal
             summary: Json = {"key": call.key.name, "dialect": call.dialect, "model": call.model}
             scope.summary = summary

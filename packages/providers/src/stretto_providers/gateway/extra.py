@@ -14,4 +14,6 @@ def require(module: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise ConfigError(f"The gateway needs {error.name}. {install_hint('providers', 'gateway')}") from None
+        raise ConfigError(
+            f"The gateway needs its extra ({error}). {install_hint('providers', 'gateway')}"
+        ) from None

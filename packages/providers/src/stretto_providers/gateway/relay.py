@@ -89,7 +89,7 @@ class Relay(Direct):
         )
 
     def release(self) -> None:
-        """Let go of the request now: a run's steps refer to each other, so they are collected late."""
+        """Let go of the request, and of the dialect, which refers back to this."""
         del self._reader, self._dialect
         self.answer = None
 
