@@ -113,8 +113,8 @@ class UIEmitter:
         run = scope.run
         if __name__ not in run.state:
             run.state[__name__] = ({}, Backlog(run, _STEP))
-        shown: dict[str, _Shown]
-        shown, backlog = run.state[__name__]
+        state: tuple[dict[str, _Shown], Backlog] = run.state[__name__]
+        shown, backlog = state
         for change in recorded(backlog, run):
             with suppress(UIError):  # a fork's record may hold changes that no longer apply
                 # Another emitter, with other types and limits, may have made it.
