@@ -1,6 +1,6 @@
 """What one `stretto optimize` does for a plain classification prompt, on a real model.
 
-    uv run tools/benchmarks/optimizer_banking.py DATA --base-url http://127.0.0.1:8080/v1 --model openai-chat:smollm2
+    uv run tools/benchmarks/optimizer_banking.py DATA --base-url URL --model openai-chat:smollm2
 
 DATA holds classify_banking10.jsonl.gz (from Banking77: PolyAI, CC BY 4.0). Its `val` rows are held out.
 The rival has the winner's settings and as many examples, drawn at random.
@@ -102,10 +102,12 @@ def main():
         )
     change = compare(chance, winner).score
     print(
-        f"\nplain {plain.score:.1%} ({kindly:.1%} read kindly), random examples {chance.score:.1%}, winner {winner.score:.1%}"
+        f"\nplain {plain.score:.1%} ({kindly:.1%} read kindly), "
+        f"random examples {chance.score:.1%}, winner {winner.score:.1%}"
     )
     print(
-        f"winner minus random: {change.difference:+.1%} ({change.interval[0]:+.1%} to {change.interval[1]:+.1%})"
+        f"winner minus random: {change.difference:+.1%} "
+        f"({change.interval[0]:+.1%} to {change.interval[1]:+.1%})"
     )
 
 

@@ -154,10 +154,10 @@ def main():
             )
         best, calls, needed, ratio, confirmed, at_half = zip(*rows, strict=True)
         print(
-            f"gepa, minibatch {minibatch:2}: best {fmean(best):.1%} after {median(calls):,.0f} calls. Ours reaches "
-            f"it after {median(needed):,.0f}: median ratio {median(ratio):.2f} ({median(confirmed):.2f} with "
-            f"the confirmation), at most half in {sum(each <= 0.5 for each in ratio)} of {len(rows)}; "
-            f"{fmean(at_half):.1%} at half of gepa's calls"
+            f"gepa, minibatch {minibatch:2}: best {fmean(best):.1%} after {median(calls):,.0f} calls. "
+            f"Ours reaches it after {median(needed):,.0f}: median ratio {median(ratio):.2f} "
+            f"({median(confirmed):.2f} with the confirmation), at most half in "
+            f"{sum(each <= 0.5 for each in ratio)} of {len(rows)}; {fmean(at_half):.1%} at half of the calls"
         )
 
 

@@ -20,15 +20,18 @@ TABLE = 'input,expected\n"Où, et quand?",007\n"Say ""no""\nthen stop",no\n'
         ("a.txt", 'input\texpected\nOù, et quand?\t007\n"Say ""no""\nthen stop"\tno'.encode("utf-16")),
         (
             "a.csv",
-            'sep=;\nMy cases;;\n\n Input ;EXPECTED;\nOù, et quand?;007;\n;;\n"Say ""no""\nthen stop";no;\n'.encode(),
+            b"sep=;\nMy cases;;\n\n Input ;EXPECTED;\n"
+            + 'Où, et quand?;007;\n;;\n"Say ""no""\nthen stop";no;\n'.encode(),
         ),
         (
             "a.jsonl",
-            '{"input": "Où, et quand?", "expected": "007"}\r\n\n{"Input": "Say \\"no\\"\\nthen stop",\n"expected": "no"}'.encode(),
+            '{"input": "Où, et quand?", "expected": "007"}\r\n\n'
+            '{"Input": "Say \\"no\\"\\nthen stop",\n"expected": "no"}'.encode(),
         ),
         (
             "a.yaml",
-            'cases:\n- {input: "Où, et quand?", expected: 007}\n- input: |-\n    Say "no"\n    then stop\n  expected: no\n'.encode(),
+            'cases:\n- {input: "Où, et quand?", expected: 007}\n'
+            '- input: |-\n    Say "no"\n    then stop\n  expected: no\n'.encode(),
         ),
     ],
 )
@@ -93,7 +96,7 @@ def test_any_text_survives_an_export(tmp_path, suffix):
 def test_keys_and_splits_stay_when_rows_are_added():
     small, large = (Dataset(f"question {n}" for n in range(size)) for size in (300, 900))
     for name, cases in small.splits.items():
-        assert set(case.key for case in cases) <= set(case.key for case in large.splits[name])
+        assert {case.key for case in cases} <= {case.key for case in large.splits[name]}
     assert [len(cases) for cases in large.splits.values()] == pytest.approx([360, 270, 270], abs=45)
 
 

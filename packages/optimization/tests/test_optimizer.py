@@ -102,14 +102,15 @@ async def test_reflection_reads_only_training_failures(shop):
     session = await optimizer(shop, Reflect(teacher, minibatch=3)).run()
     assert (session.improved, session.confirmation.score.candidate, teacher.call_count) == (True, 1, 3)
     assert all(number < 24 and number % 4 for number in items(teacher.call_log))
+    assert [each.status for each in session.candidates[1:]] == ["draft", "draft", "accepted"]
     assert session.spent.helper_tokens > 0
 
 
 async def test_a_useless_rewrite_never_reaches_validation(shop):
     teacher = MockLLM([f"```\nTry harder {n}.\n```" for n in range(9)])
-    session = await optimizer(shop, Reflect(teacher, minibatch=2), ceilings=Ceilings(iterations=5)).run()
-    assert [each.metrics for each in session.candidates[1:]] == [None] * 5
-    assert "iterations=5" in session.events[-2].message
+    session = await optimizer(shop, Reflect(teacher, minibatch=2), ceilings=Ceilings(iterations=3)).run()
+    assert [each.metrics for each in session.candidates[1:]] == [None] * 9
+    assert "iterations=3" in session.events[-2].message
 
 
 async def test_rules_find_stray_labels_and_a_models_guesses_are_labelled(shop):
@@ -280,3 +281,10 @@ def test_a_graphs_edges_follow_its_nodes(shop):
     assert mutate(grown, [Reconnect("flow", "c", "END", "b")])["workflows"]["flow"]["graph"]["nodes"][
         "b"
     ] == {"next": "END"}
+
+
+async def test_neither_a_case_nor_a_model_can_read_the_environment(shop):
+    changed = mutate(shop.spec, [SetExamples("namer", [{"input": "echo ${HOME}", "output": "red"}])])
+    assert "echo ${HOME}" in shop.build(changed).members()[0].system_prompt
+    session = await optimizer(shop, Given([[SetInstruction("namer", "Use ${HOME:-x}.")]])).run()
+    assert session.candidates[1].status == "invalid"

@@ -104,6 +104,7 @@ class Bench:
             self.store.put("salt", self.id, salt := {"value": digest(repr(perf_counter()), 3)})
         # The journal may outlive the store, and must not answer a new job with an old one's runs.
         self._salt = salt["value"]
+        self._unscored: set[tuple[str, str]] = set()
 
     def seal(self, kind: str, pins: Mapping[str, Any]) -> dict[str, Any] | None:
         """The stored record, if this id is being resumed with the same pins."""
@@ -141,9 +142,8 @@ class Bench:
             for case, repeat in jobs:
                 slot = f"{repeat}.{case.key}"
                 earlier = self.store.item(evaluation, "result", slot)
-                if not earlier or (
-                    earlier["score"] is None and (earlier["code"] or earlier["status"] == "error")
-                ):
+                # A run that broke off is tried again by a resume, but gets no second chance before that.
+                if not earlier or (_broke_off(earlier) and (evaluation, slot) not in self._unscored):
                     try:
                         self.meter.begin_run()
                         result = await self._run_case(evaluation, target, case, repeat, reuse_from)
@@ -151,6 +151,8 @@ class Bench:
                         stops.append(stop)
                         return
                     self.store.put_item(evaluation, "result", slot, result.to_dict())
+                    if result.score is None:
+                        self._unscored.add((evaluation, slot))
                     await asyncio.sleep(0)  # a mock never waits, and a cancel must get its turn
                 done += 1
                 if self.on_progress:
@@ -244,6 +246,10 @@ class Bench:
             _raise_if_fatal(error)
             return Verdict("error", reason=f"The evaluator '{evaluator.name}' failed: {_explain(error)}")
         return verdict
+
+
+def _broke_off(result: Mapping[str, Any]) -> bool:
+    return result["score"] is None and bool(result["code"] or result["status"] == "error")
 
 
 def _raise_if_fatal(error: Exception) -> None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from stretto_optimization.datasets import as_text
 from stretto_optimization.errors import MutationError
-from stretto_optimization.specs import Spec, copy_of, entry, nodes_of, places
+from stretto_optimization.specs import Spec, copy_of, entry, literal, nodes_of, places
 from stretto_protocols import describe, did_you_mean
 
 _EXAMPLES = "\n\nExamples of correct answers:\n\n"
@@ -85,7 +85,7 @@ class SetExamples(Mutation):
         shown = []
         for example in self.examples:
             answer = describe({"value": example["output"]}) if wrapped else as_text(example["output"])
-            shown.append(f"Input: {example['input']}\nOutput: {answer}")
+            shown.append(literal(f"Input: {example['input']}\nOutput: {answer}"))
         instruction = instruction_of(agent["prompt"])
         agent["prompt"] = instruction.rstrip() + _EXAMPLES + "\n\n".join(shown) if shown else instruction
 

@@ -14,12 +14,11 @@ from stretto_optimization.datasets import SPLITS, DatasetLike, as_dataset
 from stretto_optimization.errors import DatasetError, Stopped, require_positive
 from stretto_optimization.evaluation import Evaluators, describe_evaluation, run_evaluation, tracked
 from stretto_optimization.evaluators import as_evaluators
-from stretto_optimization.mutations import mutate
 from stretto_optimization.objective import Objective
-from stretto_optimization.racing import FIRST_BLOCK, block_ends, decide, gains
+from stretto_optimization.racing import FIRST_BLOCK, block_ends, decide
 from stretto_optimization.records import new_id
 from stretto_optimization.results import measure
-from stretto_optimization.search import NoRoom, Proposal, Search, Strategy, require_no_outage
+from stretto_optimization.search import NoRoom, Search, Strategy, require_no_outage
 from stretto_optimization.sessions import BASELINE, Candidate, Event, Plan, Session
 from stretto_optimization.specs import Build, copy_of, entry, version_of
 from stretto_optimization.stats import detectable_gain
@@ -172,7 +171,8 @@ class Optimizer:
         lineage = [session.candidate(session.leader)]
         while lineage[-1].parent:
             lineage.append(session.candidate(lineage[-1].parent))
-        session.winner_spec, session.changes = search.spec, [each.summary for each in lineage[-2::-1]]
+        session.winner_spec = search.spec
+        session.changes = list(dict.fromkeys(each.summary for each in lineage[-2::-1]))
         session.cautions = [
             f"'{name}' now has an output schema: its text is JSON, and its value is the result's `parsed`."
             for name, agent in self.spec["agents"].items()
@@ -238,51 +238,19 @@ class Optimizer:
         except (ProviderError, StepTimeoutError) as error:
             raise Stopped(f"The model of the strategy '{strategy.name}' failed: {error}") from error
         for proposal in proposals:
-            if len(session.candidates) <= self._bench.ceilings.candidates:
-                self._admit(search, strategy, proposal)
+            search.admit(strategy.name, proposal)
         session.turns += 1
         session.idle_turns = 0 if len(session.candidates) > before else session.idle_turns + 1
-        for each in session.candidates[before:]:
-            search.note("proposed", f"{each.id}, from {each.parent}: {each.summary}.", each.id)
-
-    def _admit(self, search: Search, strategy: Strategy, proposal: Proposal) -> None:
-        session = search.session
-        parent, mutations = proposal.parent or session.leader, [each.to_dict() for each in proposal.mutations]
-        if any((each.parent, each.mutations) == (parent, mutations) for each in session.candidates):
-            return
-        try:
-            tried = [search.spec_of(each.id) for each in session.candidates if each.status != "invalid"]
-            if version_of(mutate(search.spec_of(parent), proposal.mutations)) in map(version_of, tried):
-                return
-        except ValueError:
-            pass  # it is recorded, and found invalid when its turn comes
-        summary = ", ".join(each.summary() for each in proposal.mutations)
-        id = f"c{len(session.candidates)}"
-        session.candidates.append(
-            Candidate(id, summary, parent, strategy.name, search.iteration, mutations, list(proposal.aims))
-        )
 
     async def _try(self, search: Search, candidate: Candidate) -> None:
-        try:
-            search.target_of(candidate.id)
-        except ValueError as error:
-            candidate.status, candidate.decision = "invalid", "it is not a valid blueprint"
-            search.note("invalid", f"{candidate.id} is not valid.", candidate.id, str(error))
-            return
-        accepted, candidate.decision = await self._race(search, candidate)
-        candidate.status = "accepted" if accepted else "rejected"
-        if accepted:
-            search.session.leader = candidate.id
-        search.note(
-            candidate.status, f"{candidate.id} {candidate.status}: {candidate.decision}.", candidate.id
-        )
+        if await search.screen(candidate):
+            accepted, why = await self._race(search, candidate)
+            if accepted:
+                search.session.leader = candidate.id
+            search.settle(candidate, "accepted" if accepted else "rejected", why)
 
     async def _race(self, search: Search, candidate: Candidate) -> tuple[bool, str]:
         session, cases = search.session, self._validation
-        if aims := [case for case in self._train if case.key in candidate.aims]:
-            before, after = await search.run(candidate.parent, aims), await search.run(candidate.id, aims)
-            if sum(gains(before, after)) <= 0:
-                return False, f"it fixed none of the {len(aims)} training cases that it was written for"
         for end in block_ends(len(cases)):
             leader = await search.run(session.leader, cases[:end])
             baseline = [] if self.objective.goal == "quality" else await search.run(BASELINE, cases[:end])

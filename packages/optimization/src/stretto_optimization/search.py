@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
@@ -16,9 +17,10 @@ from stretto_optimization.datasets import Case
 from stretto_optimization.errors import MutationError, Stopped
 from stretto_optimization.evaluation import save
 from stretto_optimization.mutations import Mutation, mutate
+from stretto_optimization.racing import gains
 from stretto_optimization.results import CaseResult
-from stretto_optimization.sessions import BASELINE, Event, Session
-from stretto_optimization.specs import Build, Spec, copy_of, reachable, safeguards
+from stretto_optimization.sessions import BASELINE, Candidate, Event, Session, Standing
+from stretto_optimization.specs import Build, Spec, copy_of, reachable, safeguards, variables, version_of
 from stretto_optimization.targets import Target
 
 T = TypeVar("T")
@@ -27,6 +29,7 @@ _OUTAGES = ("provider", "provider_unavailable", "rate_limit", "authentication")
 #: Room left for the confirmation, over its estimate.
 _MARGIN = 1.25
 _MOST_LABELS = 200
+_BUILT = ("draft", "rejected", "accepted")
 
 
 @dataclass
@@ -105,6 +108,8 @@ class Search:
         workflow = self.session.workflow
         if lost := safeguards(self.session.baseline_spec, workflow) - safeguards(spec, workflow):
             raise MutationError(f"It would drop {' and '.join(sorted(lost))}.")
+        if added := variables(spec) - variables(self.session.baseline_spec):
+            raise MutationError(f"It would show a model the environment variable {min(added)}.")
         return self.build(copy_of(spec))
 
     def results(self, id: str, cases: Sequence[Case] | None = None) -> list[CaseResult]:
@@ -146,6 +151,48 @@ class Search:
                 if result.status == "failed":
                     found[result.key] = result
         return list(found.values())
+
+    def admit(self, strategy: str, proposal: Proposal) -> Candidate | None:
+        """Make it a pending candidate, unless it is nothing new or the ceiling is reached."""
+        candidates, parent = self.session.candidates, proposal.parent or self.session.leader
+        mutations = [each.to_dict() for each in proposal.mutations]
+        for each in candidates:
+            if (each.parent, each.mutations) == (parent, mutations):
+                if each.status == "draft":
+                    each.status = "pending"
+                return None
+        with suppress(ValueError):  # it is recorded, and `screen` says why it is invalid
+            tried = {version_of(self.spec_of(each.id)) for each in candidates if each.status in _BUILT}
+            if version_of(mutate(self.spec_of(parent), proposal.mutations)) in tried:
+                return None
+        if len(candidates) > self.bench.ceilings.candidates:
+            return None
+        id, summary = f"c{len(candidates)}", ", ".join(each.summary() for each in proposal.mutations)
+        candidates.append(
+            Candidate(id, summary, parent, strategy, self.iteration, mutations, [*proposal.aims])
+        )
+        self.note("proposed", f"{id}, from {parent}: {summary}.", id)
+        return candidates[-1]
+
+    async def screen(self, candidate: Candidate) -> bool:
+        """Whether it builds, and fixes any of its aims. If not, it is settled."""
+        try:
+            self.target_of(candidate.id)
+        except ValueError as error:
+            self.settle(candidate, "invalid", "it is not a valid blueprint", str(error))
+            return False
+        aims = [case for case in self.train if case.key in candidate.aims]
+        if (
+            aims
+            and sum(gains(await self.run(candidate.parent, aims), await self.run(candidate.id, aims))) <= 0
+        ):
+            self.settle(candidate, "rejected", f"it fixed none of its {len(aims)} training cases")
+            return False
+        return True
+
+    def settle(self, candidate: Candidate, status: Standing, why: str, detail: str = "") -> None:
+        candidate.status, candidate.decision = status, why
+        self.note(status, f"{candidate.id} {status}: {why}.", candidate.id, detail)
 
     async def ask(self, work: Callable[[], Awaitable[T]]) -> T:
         """Run code that calls a model, under the session's ceilings."""

@@ -17,6 +17,9 @@ from stretto_optimization.store import Store
 
 BASELINE = "baseline"
 
+#: A `draft` is a step towards another candidate, and has run only on training cases.
+Standing = Literal["pending", "draft", "invalid", "rejected", "accepted"]
+
 
 @dataclass
 class Plan(Record):
@@ -51,7 +54,7 @@ class Candidate:
     mutations: list[dict[str, Any]] = field(default_factory=list)
     #: The training cases that it was written to fix.
     aims: list[str] = field(default_factory=list)
-    status: Literal["pending", "invalid", "rejected", "accepted"] = "pending"
+    status: Standing = "pending"
     decision: str = ""
     #: On the validation cases that it got to run.
     metrics: Metrics | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ Build = Callable[[Spec], Target]
 
 #: In the records of a pattern's roles (teams, layers, a blackboard's writers), these hold no member.
 _NOT_MEMBERS = ("name", "reads", "writes")
+_VARIABLE = r"\$\{([A-Z_][A-Z0-9_]*)(?::-[^{}]*)?\}"
 
 
 def copy_of(spec: Mapping[str, Any]) -> Spec:
@@ -88,3 +90,13 @@ def safeguards(spec: Spec, workflow: str) -> set[str]:
         ):
             found.add("a person's review")
     return found
+
+
+def literal(text: str) -> str:
+    """Text from a case as a blueprint must hold it, or `${HOME}` in it would read the environment."""
+    return re.sub(_VARIABLE, r"$\g<0>", text)
+
+
+def variables(spec: Spec) -> set[str]:
+    """The environment variables that its agents and workflows read."""
+    return set(re.findall(r"(?<!\$)" + _VARIABLE, describe([spec["agents"], spec["workflows"]])))

@@ -15,41 +15,57 @@ from stretto_protocols import (
     Message,
     ModelRequest,
     ModelSettings,
+    OutputError,
     Provider,
     as_provider,
     describe,
     require_complete,
 )
 
-_STALLED_AFTER = 3
-
 
 class Reflect:
     """`llm` reads `minibatch` failed training cases of one agent, and rewrites its instruction.
 
-    gepa's own loop would run each minibatch again, pass or fail, and validate every survivor in full.
-    Here the session finds failures among results that it has, and races the survivors.
+    gepa's own loop would run each minibatch again, pass or fail, and validate every rewrite in full. Here
+    a minibatch is all failures, and `depth` rewrites build on each other before one is raced.
     """
 
     name = "reflect"
 
-    def __init__(self, llm: Provider | LLMCallable, *, minibatch: int = 6, max_tokens: int = 4096) -> None:
-        require_positive(minibatch=minibatch)
+    def __init__(
+        self, llm: Provider | LLMCallable, *, minibatch: int = 6, depth: int = 3, max_tokens: int = 4096
+    ) -> None:
+        require_positive(minibatch=minibatch, depth=depth)
+        self.llm, self.minibatch, self.depth = as_provider(llm), minibatch, depth
         self.settings = ModelSettings(max_tokens=max_tokens)
-        self.llm, self.minibatch = as_provider(llm), minibatch
 
     async def propose(self, search: Search, /) -> list[Proposal]:
-        from gepa.strategies.instruction_proposal import InstructionProposalSignature as Signature
-
         if search.session.plan.objective.goal != "quality":
             return []
-        parent = self._parent(search)
+        parent, best = self._parent(search), []
+        for _ in range(self.depth):
+            try:
+                proposal = await self._rewrite(search, parent)
+            except OutputError:
+                if not best:
+                    raise
+                break
+            if not (proposal and (draft := search.admit(self.name, proposal))):
+                break
+            if await search.screen(draft):
+                search.settle(draft, "draft", "it fixed training cases")
+                parent, best = draft.id, [proposal]
+        return best
+
+    async def _rewrite(self, search: Search, parent: str) -> Proposal | None:
+        from gepa.strategies.instruction_proposal import InstructionProposalSignature as Signature
+
         spec, failed = search.spec_of(parent), await search.failures(parent, self.minibatch)
         involved = {step.node for result in failed for step in result.steps if step.kind == "model"}
         agents = [name for name in reachable(spec, search.session.workflow)[0] if name in involved]
         if not agents:
-            return []
-        agent = agents[-search.iteration % len(agents)]
+            return None
+        agent = agents[-len(search.session.candidates) % len(agents)]
         failed = [result for result in failed if any(step.node == agent for step in result.steps)]
         guesses = [finding.hypothesis for finding in search.session.findings if finding.source == "llm"]
         records = [_record(result, agent) for result in failed]
@@ -63,7 +79,7 @@ class Reflect:
         reply = require_complete(await search.ask(lambda: self.llm.generate(request))).message.content
         text = Signature.output_extractor(reply.rpartition("</think>")[2])["new_instruction"]
         return (
-            [Proposal([SetInstruction(agent, text)], parent, [each.key for each in failed])] if text else []
+            Proposal([SetInstruction(agent, text)], parent, [each.key for each in failed]) if text else None
         )
 
     def _parent(self, search: Search) -> str:
@@ -71,11 +87,8 @@ class Reflect:
         from gepa.gepa_utils import select_program_candidate_from_pareto_front
 
         session = search.session
-        recent = [each for each in session.candidates if each.strategy == self.name][-_STALLED_AFTER:]
-        if (
-            sum(each.parent == session.leader and each.status != "accepted" for each in recent)
-            < _STALLED_AFTER
-        ):
+        recent = [each for each in session.candidates if each.strategy == self.name][-2 * self.depth :]
+        if len(recent) < 2 * self.depth or any(each.status == "accepted" for each in recent):
             return session.leader
         pool = [each for each in session.candidates if each.metrics and each.metrics.score is not None]
         table = [scores(search.results(each.id, search.validation)) for each in pool]
