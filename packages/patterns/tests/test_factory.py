@@ -308,3 +308,12 @@ async def test_an_orchestrator_can_be_a_tool_of_another_team_but_not_of_its_own_
 
     looping = MetaOrchestrator(boss, [tool(again, name="inner")], llm)
     assert "max_depth=1" in (await looping.solve("go")).output
+
+
+async def test_the_planner_is_held_to_the_tools_and_models_that_there_are():
+    boss = planner(plan(subtask("a")))
+    await MetaOrchestrator(boss, [search], team(), models={"strong": team()}, max_subtasks=3).solve("go")
+    schema = boss.llm.last_request.output.schema
+    agent = schema["$defs"]["AgentSpec"]["properties"]
+    assert (agent["tools"]["items"]["enum"], agent["model"]["enum"]) == (["search"], ["", "strong"])
+    assert schema["properties"]["agents"]["maxItems"] == 3

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 
 from stretto_patterns.agent import Agent
 from stretto_patterns.factory.agents import AgentFactory
@@ -12,7 +13,7 @@ from stretto_patterns.outputs import TypedOutput
 from stretto_patterns.pattern import Pattern
 from stretto_patterns.resolution import CrossReflection, Voting
 from stretto_patterns.verdicts import Verdict
-from stretto_protocols import Message, describe, did_you_mean
+from stretto_protocols import Message, Schema, describe, did_you_mean
 
 #: The fewest and the most agents that each topology takes.
 _SIZES = {
@@ -23,6 +24,8 @@ _SIZES = {
     "refinement": (2, 2),
     "vote": (2, 10),
 }
+#: Model APIs refuse a schema with very long lists of choices.
+_MAX_CHOICES = 200
 _TYPED = TypedOutput(TeamPlan)
 
 
@@ -30,11 +33,11 @@ class PlanReader(Verdict[TeamPlan]):
     """Accepts only a plan that can be built. Its subtasks may also depend on those that are `finished`."""
 
     noun = "plan"
-    schema = _TYPED.schema
-    instruction = f"Answer with JSON alone, matching this schema:\n{describe(schema.schema)}"
+    instruction = f"Answer with JSON alone, matching this schema:\n{describe(_TYPED.schema.schema)}"
 
     def __init__(self, factory: AgentFactory, most: int, finished: Collection[str] = ()) -> None:
         self.factory, self.most, self.finished = factory, most, finished
+        self.schema = _offering(factory, most)
 
     def read(self, text: str) -> TeamPlan:
         plan: TeamPlan = _TYPED.read(text)
@@ -59,6 +62,19 @@ class PlanReader(Verdict[TeamPlan]):
                 raise ValueError(f"the topology {subtask.topology} of '{subtask.id}' takes {size} agents")
         plan.waves()
         return plan
+
+
+def _offering(factory: AgentFactory, most: int) -> Schema:
+    """The plan's schema with only what there is, since a model that is held to it cannot then invent more."""
+    schema, tools = deepcopy(_TYPED.schema.schema), factory.registry.names
+    for listed in ("agents", "subtasks"):
+        schema["properties"][listed]["maxItems"] = most
+    agent = schema["$defs"]["AgentSpec"]["properties"]
+    agent["model"]["enum"] = ["", *factory.models]
+    agent["tools"]["maxItems"] = len(tools)
+    if 0 < len(tools) <= _MAX_CHOICES:
+        agent["tools"]["items"]["enum"] = tools
+    return Schema(_TYPED.schema.name, schema, _TYPED.schema.description)
 
 
 def assemble(subtask: Subtask, agents: Mapping[str, Agent]) -> Agent | Pattern:
