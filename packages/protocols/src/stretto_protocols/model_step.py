@@ -123,7 +123,7 @@ class ModelStep(Step[ModelReply]):
         except BaseException as error:
             self._account_for_failure(error, reservations)
             raise
-        self._spend(reply.usage)
+        self.spend(reply.usage)
         if reservations:
             for reservation in reservations:
                 reservation.settle(reply.usage)
@@ -153,7 +153,8 @@ class ModelStep(Step[ModelReply]):
 
         return emit
 
-    def _spend(self, usage: Usage) -> None:
+    def spend(self, usage: Usage) -> None:
+        """Count paid usage. A subclass calls this for what a failed call is known to have used."""
         if usage.cost is None and (price := self.model.price_for(usage.input_tokens)):
             usage.cost = price.cost(usage)
         self.usage = usage
@@ -174,7 +175,7 @@ class ModelStep(Step[ModelReply]):
             reservation.settle(None if unknown else _NOTHING)
         if unknown:
             size = sum([len(message.content) for message in self.request.messages])
-            self._spend(Usage((size + 3) // 4, (self.streamed + 3) // 4, estimated=True))
+            self.spend(Usage((size + 3) // 4, (self.streamed + 3) // 4, estimated=True))
         self.summary = {"model": self.name, "usage": self.usage}
         if self.first_chunk and isinstance(error, Exception):
             self.send("restart", scrub(str(error)))

@@ -126,7 +126,7 @@ class _EngineStep(ModelStep):
             return await super().perform()
         except StrettoError as error:
             if error.usage:  # the calls before the failure were paid for
-                self._spend(error.usage)
+                self.spend(error.usage)
             raise
 
 
