@@ -317,3 +317,4 @@ async def test_the_planner_is_held_to_the_tools_and_models_that_there_are():
     agent = schema["$defs"]["AgentSpec"]["properties"]
     assert (agent["tools"]["items"]["enum"], agent["model"]["enum"]) == (["search"], ["", "strong"])
     assert schema["properties"]["agents"]["maxItems"] == 3
+    assert schema["$defs"]["Subtask"]["properties"]["depends_on"]["maxItems"] == 2

@@ -37,7 +37,7 @@ class PlanReader(Verdict[TeamPlan]):
 
     def __init__(self, factory: AgentFactory, most: int, finished: Collection[str] = ()) -> None:
         self.factory, self.most, self.finished = factory, most, finished
-        self.schema = _offering(factory, most)
+        self.schema = _offering(factory, most, len(finished))
 
     def read(self, text: str) -> TeamPlan:
         plan: TeamPlan = _TYPED.read(text)
@@ -64,11 +64,12 @@ class PlanReader(Verdict[TeamPlan]):
         return plan
 
 
-def _offering(factory: AgentFactory, most: int) -> Schema:
+def _offering(factory: AgentFactory, most: int, finished: int) -> Schema:
     """The plan's schema with only what there is, since a model that is held to it cannot then invent more."""
     schema, tools = deepcopy(_TYPED.schema.schema), factory.registry.names
     for listed in ("agents", "subtasks"):
         schema["properties"][listed]["maxItems"] = most
+    schema["$defs"]["Subtask"]["properties"]["depends_on"]["maxItems"] = most - 1 + finished
     agent = schema["$defs"]["AgentSpec"]["properties"]
     agent["model"]["enum"] = ["", *factory.models]
     agent["tools"]["maxItems"] = len(tools)
