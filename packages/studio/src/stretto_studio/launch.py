@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
-from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe
+from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe, digest
 
 if TYPE_CHECKING:
     from stretto_blueprint import BlueprintSpec, RuntimeGraph
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 LABEL = "stretto.launch"
 VERSION = 1
+#: The one adapter whose runs are stored.
+NATIVE = "stretto"
 
 _ADDRESS_VARIABLES = (
     "OPENAI_BASE_URL",
@@ -44,6 +48,20 @@ def open_journal(create: bool = True) -> Journal:
             f"There are no runs in {home()}. If they are elsewhere, set --home or STRETTO_HOME."
         )
     return Journal(path)
+
+
+def unpacked(archive: Path) -> Path:
+    """The blueprint of an Agent Unit, in a folder that stays, since its runs may go on days later."""
+    from stretto_blueprint import unpack_unit
+
+    units = home() / "units"
+    units.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=units) as scratch:  # so that no other process sees half a unit
+        unit = unpack_unit(archive, Path(scratch, "unit"))
+        folder = units / digest(unit.metadata.model_dump_json() + unit.blueprint.name, 16)
+        with suppress(OSError):  # it is there already
+            unit.blueprint.parent.rename(folder)
+    return folder / unit.blueprint.name
 
 
 def storable(url: str) -> str:
@@ -105,6 +123,8 @@ class Launch:
     environment: dict[str, str] = field(default_factory=dict)
     #: The blueprint as it was, for when the file has changed or gone.
     blueprint: dict[str, Any] = field(default_factory=dict)
+    #: The engine. Until it is chosen, the blueprint's `package.runtime` decides.
+    adapter: str = ""
 
     def labels(self, spec: BlueprintSpec) -> dict[str, Any]:
         from stretto_blueprint import as_written
@@ -172,7 +192,18 @@ class Launch:
         allow_unset = self.mode == "simulated"
         if self.blueprint and (as_started or not Path(self.file).exists()):
             return self.stored_spec(allow_unset)
+        if self.file.lower().endswith(".zip"):
+            self.file = str(unpacked(Path(self.file)))
         return load_blueprint(self.file, allow_unset=allow_unset)
+
+    def choose_adapter(self, spec: BlueprintSpec) -> str:
+        from stretto_blueprint import AdapterRegistry
+
+        if self.adapter != NATIVE:
+            self.adapter = (
+                AdapterRegistry.resolve(self.adapter) if self.adapter else AdapterRegistry.runtime_of(spec)
+            )
+        return self.adapter
 
     def stored_spec(self, allow_unset: bool = False) -> BlueprintSpec:
         from stretto_blueprint import load_blueprint_from_str
@@ -191,6 +222,11 @@ class Launch:
     def compile(self, spec: BlueprintSpec, workflows: list[str] | None = None) -> RuntimeGraph:
         from stretto_blueprint import compile_blueprint
 
+        if self.choose_adapter(spec) != NATIVE and self.mode == "real":
+            raise ConfigError(
+                f"The blueprint's runtime is '{self.adapter}', and this command runs only on '{NATIVE}'. "
+                "Change package.runtime, or use `stretto run`."
+            )
         keywords = self.models.keywords()
         if self.mode == "scripted":
             from stretto_studio.demo.script import ScriptedModel

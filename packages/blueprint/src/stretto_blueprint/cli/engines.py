@@ -12,7 +12,7 @@ import typer
 from stretto_blueprint.cli import options
 
 if TYPE_CHECKING:
-    from stretto_blueprint import BlueprintIR, CompileDiagnostic, RuntimeAdapter
+    from stretto_blueprint import AdapterResult, BlueprintIR, CompileDiagnostic, RuntimeAdapter
 
 Source = Annotated[Path, typer.Argument(metavar="FILE", help="A blueprint, or an Agent Unit (.zip).")]
 Archive = Annotated[Path, typer.Argument(metavar="ARCHIVE", help="An Agent Unit.")]
@@ -136,34 +136,18 @@ def execute(
     json: options.Json = False,
 ) -> None:
     """Run a workflow of a blueprint or an Agent Unit on an engine. The run is not stored."""
-    import asyncio
-    import sys
-    from contextlib import redirect_stdout
-
-    from stretto_blueprint.adapters.base import concerning
     from stretto_blueprint.cli import terminal
-    from stretto_protocols import RunPaused, StrettoError, Usage
+    from stretto_protocols import Usage
 
     with terminal.reporting(json):
-        task = sys.stdin.read() if input == "-" else input
         given = {
             "workflows": [workflow],
             "model": model,
             "base_url": base_url,
             "price": options.read_price(price),
         }
-        # Engines and tools print, and stdout is for the answer.
-        with _loaded(file, adapter, waive, given) as (engine, ir), redirect_stdout(sys.stderr):
-            engine.refuse_unwaived(concerning(ir, workflow, engine.diagnose(ir)))
-            with engine.compile(ir) as compiled:
-                engine.refuse_unwaived(compiled.diagnostics_for(workflow))
-                try:
-                    result = asyncio.run(engine.run(compiled, workflow, task))
-                except RunPaused as pause:
-                    raise StrettoError(
-                        f"The run needs a person: {pause.pending[0].prompt}\nThis command stores no run, "
-                        "so it cannot wait. Use `stretto run`; for an Agent Unit, unpack it first."
-                    ) from None
+        with _loaded(file, adapter, waive, given) as (engine, ir):
+            result = run_unstored(engine, ir, workflow, options.read_task(input))
         if json:
             data = {"status": "done", "adapter": engine.name, "output": result.output, "usage": result.usage}
             terminal.show_json(data)
@@ -171,6 +155,38 @@ def execute(
         terminal.show_answer(result.output)
         if result.usage:
             terminal.say(f"{engine.name} · {terminal.usage_line(Usage.from_dict(result.usage))}")
+
+
+def run_unstored(engine: RuntimeAdapter, ir: BlueprintIR, workflow: str, task: str) -> AdapterResult:
+    import asyncio
+    import sys
+    from contextlib import redirect_stdout
+
+    from stretto_blueprint import RuntimeGraph
+    from stretto_blueprint.adapters.base import concerning
+    from stretto_protocols import RunPaused, StrettoError
+
+    engine.refuse_unwaived(concerning(ir, workflow, engine.diagnose(ir)))
+    # Engines and tools print, and stdout is for the answer.
+    with redirect_stdout(sys.stderr), engine.compile(ir) as compiled:
+        engine.refuse_unwaived(compiled.diagnostics_for(workflow))
+        if isinstance(compiled.handle, RuntimeGraph):
+            compiled.handle.check_setup()
+        try:
+            return asyncio.run(engine.run(compiled, workflow, task))
+        except RunPaused as pause:
+            raise StrettoError(
+                f"The run needs a person: {pause.pending[0].prompt}\nIt is not stored, "
+                "so it cannot wait. Use `stretto run --adapter stretto`."
+            ) from None
+
+
+def make_adapter(name: str, waive: list[str] | None, given: dict[str, Any]) -> RuntimeAdapter:
+    from stretto_blueprint import AdapterRegistry
+
+    adapter = AdapterRegistry.get(name, installed_only=False)
+    codes = [code for each in waive or () for code in each.replace(",", " ").split()]
+    return adapter(**{key: value for key, value in given.items() if value}).waive(*codes)
 
 
 def package(
@@ -238,9 +254,10 @@ def _loaded(
         if file.suffix.lower() == ".zip":
             file = stack.enter_context(open_unit(file)).blueprint
         spec = load_blueprint(file, allow_unset=True)  # a real build refuses what is unset
-        adapter = AdapterRegistry.get(name or AdapterRegistry.runtime_of(spec), installed_only=False)
-        codes = [code for each in waive or () for code in each.replace(",", " ").split()]
-        yield adapter(**{k: v for k, v in given.items() if v}).waive(*codes), BlueprintIR.from_spec(spec)
+        yield (
+            make_adapter(name or AdapterRegistry.runtime_of(spec), waive, given),
+            BlueprintIR.from_spec(spec),
+        )
 
 
 def _row(diagnostic: CompileDiagnostic, waived: bool) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +26,8 @@ Price = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as JSON.")]
 
+_MAX_INPUT_BYTES = 16 * 2**20
+
 
 def read_price(price: str | None) -> tuple[float, float] | None:
     from stretto_protocols import ConfigError
@@ -39,3 +43,24 @@ def read_price(price: str | None) -> tuple[float, float] | None:
             f"--price takes two amounts in dollars per million tokens, such as 3,15; not {price!r}."
         )
     return rates[0], rates[1]
+
+
+def read_task(given: str | None) -> str:
+    from stretto_protocols import ConfigError
+
+    if given == "-" or (given is None and sys.stdin is not None and not sys.stdin.isatty()):
+        setting = os.environ.get("STRETTO_MAX_INPUT_BYTES", "")
+        most = int(setting) if setting.isdecimal() else _MAX_INPUT_BYTES
+        content = sys.stdin.buffer.read(most + 1)
+        if len(content) > most:
+            raise ConfigError(f"The input is larger than STRETTO_MAX_INPUT_BYTES={most}.")
+        content = content.removesuffix(b"\n").removesuffix(b"\r")
+    else:
+        content = os.fsencode(given or "")
+    try:
+        task = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError("The input is not UTF-8 text.") from None
+    if not task.strip():
+        raise ConfigError("There is no input. Give it after the workflow's name, or on stdin.")
+    return task

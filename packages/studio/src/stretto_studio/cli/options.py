@@ -13,6 +13,7 @@ from stretto_blueprint.cli.options import Json as Json
 from stretto_blueprint.cli.options import Model as Model
 from stretto_blueprint.cli.options import Price as Price
 from stretto_blueprint.cli.options import read_price
+from stretto_blueprint.cli.options import read_task as read_task
 
 if TYPE_CHECKING:
     from stretto_studio.launch import ModelChoice
