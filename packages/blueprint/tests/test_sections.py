@@ -324,3 +324,9 @@ def test_the_setup_is_checked_before_a_run(spec_of, refusal, monkeypatch):
     assert "claude-of-my-own has no known price" in refusal(
         compiled(spec).check_setup().check_setup, capped=True
     )
+
+
+def test_a_contract_under_a_misspelt_name_stops_a_real_build(spec_of, refusal):
+    spec = spec_of(contracts={"mian": {"sla": {"cost_max_usd": 0.01}}})
+    assert "Did you mean 'main'?" in refusal(compile_blueprint, spec, model=MockLLM())
+    assert compile_blueprint(spec, simulate=True).workflow_names == ["main"]

@@ -47,6 +47,9 @@ def compile_blueprint(
     findings = Findings(spec.source)
     uses = check_spec(spec, findings)
     findings.unset_variables("warning" if simulate else "error")
+    for name in () if simulate else spec.contracts:
+        if name not in spec.workflows:  # its cap and checks would hold nowhere
+            findings.unknown(("contracts", name), "workflow", name, spec.workflows)
     findings.raise_errors()
     names = [require_workflow(name, spec.workflows) for name in workflows or spec.workflows]
     for name in providers or ():
