@@ -12,7 +12,7 @@ from stretto_blueprint.environment import as_written
 from stretto_blueprint.errors import Location, dotted
 from stretto_blueprint.resumability import Comparison, ResumeCheck
 from stretto_blueprint.roles import BUILT_IN
-from stretto_blueprint.schema import BlueprintSpec
+from stretto_blueprint.schema import NATIVE, BlueprintSpec
 from stretto_protocols import describe
 
 
@@ -133,8 +133,12 @@ def _judge(at: Location, old: Any, new: Any) -> tuple[ChangeSeverity, str]:
             return _BREAKING, ""
         case ("metadata", "name"):
             return _WARNING, "the daily budget starts afresh"
+        case ("package", "runtime"):
+            return _WARNING, ""
+        case ("package",) if (old or new)["runtime"] != NATIVE:
+            return _WARNING, "changes the runtime"
         case ("metadata" | "package", *_):
-            return _INFO if at[-1] != "runtime" else _WARNING, ""
+            return _INFO, ""
         case ("workflows", _) if new is None:
             return _BREAKING, "callers lose a workflow"
         case ("agents" | "workflows", _, "guardrails") if gone := [each for each in old if each not in new]:

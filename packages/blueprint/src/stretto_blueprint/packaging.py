@@ -13,10 +13,10 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from stretto_blueprint.adapters.registry import NATIVE, PYAGENT_RUNTIMES, AdapterRegistry
+from stretto_blueprint.adapters.registry import PYAGENT_RUNTIMES, AdapterRegistry
 from stretto_blueprint.ir import BlueprintIR
 from stretto_blueprint.loading import load_blueprint, load_blueprint_from_str
-from stretto_blueprint.schema import BlueprintSpec
+from stretto_blueprint.schema import NATIVE, BlueprintSpec
 from stretto_blueprint.unit_format import (
     MANIFEST,
     AgentUnitMetadata,

@@ -26,6 +26,9 @@ from stretto_blueprint.toolkit_schema import (
     WriterSpec,
 )
 
+#: The name of our own runtime adapter.
+NATIVE = "stretto"
+
 # A variable that is not set is reported as that, and no real run starts with one.
 _UNSET = re.compile(r"\$\{[A-Z_][A-Z0-9_]*\}")
 

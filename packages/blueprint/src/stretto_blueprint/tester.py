@@ -13,6 +13,8 @@ from time import perf_counter
 from typing import Any, Literal
 from urllib.parse import quote
 
+from stretto_blueprint.adapters.base import logger
+from stretto_blueprint.adapters.registry import AdapterRegistry
 from stretto_blueprint.compiler import compile_blueprint
 from stretto_blueprint.errors import ExpressionError
 from stretto_blueprint.expressions import Expression, as_text
@@ -20,7 +22,7 @@ from stretto_blueprint.findings import Findings
 from stretto_blueprint.imports import component
 from stretto_blueprint.readiness import models_behind
 from stretto_blueprint.runtime import require_workflow
-from stretto_blueprint.schema import BlueprintSpec, CaseSpec, ContractSpec
+from stretto_blueprint.schema import NATIVE, BlueprintSpec, CaseSpec, ContractSpec
 from stretto_blueprint.shapes import split_contract
 from stretto_blueprint.simulation import sample
 from stretto_blueprint.validation import OUTCOME
@@ -100,6 +102,8 @@ class BlueprintTester:
         for file in () if live else files.values():
             if not file.is_file():
                 raise ConfigError(f"There is no recording {file}. Make it by adding --live, or live=True.")
+        if mode != "simulated" and (runtime := AdapterRegistry.runtime_of(spec)) != NATIVE:
+            logger.warning("Tests run on '%s', not on the blueprint's runtime '%s'.", NATIVE, runtime)
         with compile_blueprint(
             _prepared(spec, mode), workflows=names, simulate=mode == "simulated", **options
         ) as graph:

@@ -13,7 +13,7 @@ from stretto_blueprint.findings import Findings
 from stretto_blueprint.guards import BUILT_IN_GUARDRAILS, build_guard
 from stretto_blueprint.outline import Closed
 from stretto_blueprint.roles import BUILT_IN, RESERVED_CONFIG, RoleReader, build_pattern, is_ours
-from stretto_blueprint.schema import BlueprintSpec, ContractSpec, ProviderBindingSpec
+from stretto_blueprint.schema import NATIVE, BlueprintSpec, ContractSpec, ProviderBindingSpec
 from stretto_blueprint.shapes import check_shape, output_type, split_contract
 from stretto_blueprint.simulation import StandInTool
 from stretto_patterns import Agent, MockLLM, list_patterns
@@ -42,6 +42,7 @@ class BlueprintValidator:
 
 
 def check_spec(spec: BlueprintSpec, findings: Findings) -> Uses:
+    _check_runtime(spec, findings)
     _check_providers(spec, findings)
     _check_definitions(spec, findings)
     outputs = _check_agents(spec, findings)
@@ -51,6 +52,18 @@ def check_spec(spec: BlueprintSpec, findings: Findings) -> Uses:
     uses = _check_workflows(spec, outputs, findings)
     _check_nesting(spec, uses, findings)
     return uses
+
+
+def _check_runtime(spec: BlueprintSpec, findings: Findings) -> None:
+    """Only warnings, since the adapter may be installed where the blueprint runs."""
+    if spec.package is None or (name := spec.package.runtime) == NATIVE:
+        return
+    from stretto_blueprint.adapters.registry import PYAGENT_RUNTIMES, AdapterRegistry
+
+    if name not in (known := AdapterRegistry.names()):
+        echo = f"This runtime is pyagent's, so the adapter '{NATIVE}' is used."
+        unknown = f"There is no adapter '{name}'. {findings.nearest(name, known)}"
+        findings.add(("package", "runtime"), echo if name in PYAGENT_RUNTIMES else unknown, "warning")
 
 
 def _check_providers(spec: BlueprintSpec, findings: Findings) -> None:

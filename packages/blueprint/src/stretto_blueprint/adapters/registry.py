@@ -5,10 +5,9 @@ from __future__ import annotations
 from importlib.metadata import entry_points
 
 from stretto_blueprint.adapters.base import RuntimeAdapter, logger
-from stretto_blueprint.schema import BlueprintSpec
+from stretto_blueprint.schema import NATIVE, BlueprintSpec
 from stretto_protocols import ConfigError, did_you_mean
 
-NATIVE = "stretto"
 #: Runtimes that `pyagent/v1` files name. All but the first only echo their input there.
 PYAGENT_RUNTIMES = ("pyagent", "simple_loop", "state_machine", "sequential_chain", "single_agent")
 
