@@ -88,3 +88,12 @@ def test_execute_refuses_the_input_that_run_refuses(stretto, server, stdin, said
     words = ("execute", "desk.yaml", "desk", "-", "--base-url", server.url)
     assert said in stretto(*words, stdin=stdin, code=2).stderr
     assert not server.requests
+
+
+def test_unit_commands_take_json_and_explain_a_wrong_path(on, stretto):
+    on("stretto")
+    archive = stretto("package", "desk.yaml", "--json").data["archive"]
+    assert "unpack it first" in stretto("validate", archive, code=2).stderr
+    assert "Cannot write to" in stretto("unpack", archive, "desk.yaml/inside", code=2).stderr
+    stretto("validate", stretto("unpack", archive, "out", "--json").data["blueprint"])
+    assert len(stretto("adapter-template", "mine", "--json").data["files"]) == 4

@@ -65,6 +65,10 @@ def _read_file(path: Path, env: Mapping[str, str], limits: LoadLimits) -> tuple[
     try:
         with path.open("rb") as file:
             content = file.read(limits.max_bytes + 1)
+        if content.startswith(b"PK\x03\x04"):
+            raise _unreadable(
+                str(path), "This is an archive. For an Agent Unit's blueprint, unpack it first."
+            )
         _check_size(content, str(path), limits)
         text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
     except OSError as error:

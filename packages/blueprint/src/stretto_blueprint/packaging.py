@@ -135,7 +135,10 @@ def unpack_unit(archive: PathLike, folder: PathLike, *, limits: UnitLimits = _LI
     folder = Path(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise PackagingError(f"{folder} is not an empty folder. Choose a new one.")
-    _write(members, folder)
+    try:
+        _write(members, folder)
+    except OSError as error:
+        raise PackagingError(f"Cannot write to {folder}: {error.strerror}.") from None
     return AgentUnit(metadata, folder / blueprint)
 
 

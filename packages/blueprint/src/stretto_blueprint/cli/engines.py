@@ -62,6 +62,7 @@ def adapter_template(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The folder. By default NAME.")
     ] = None,
+    json: options.Json = False,
 ) -> None:
     """Write a package for a new adapter, with its conformance test."""
     from stretto_blueprint import write_adapter_template
@@ -69,9 +70,12 @@ def adapter_template(
 
     if not (engine := name or framework):
         raise typer.BadParameter("Name the engine.", param_hint="NAME")
-    with terminal.reporting():
-        for path in write_adapter_template(engine, output or engine):
-            terminal.show(str(path))
+    with terminal.reporting(json):
+        files = [str(path) for path in write_adapter_template(engine, output or engine)]
+        if json:
+            terminal.show_json({"status": "written", "files": files})
+            return
+        terminal.show("\n".join(files))
 
 
 def compile_(
@@ -232,14 +236,20 @@ def verify(archive: Archive, json: options.Json = False) -> None:
 
 
 def unpack(
-    archive: Archive, folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")]
+    archive: Archive,
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
+    json: options.Json = False,
 ) -> None:
     """Verify an Agent Unit, write out its files, and print the path of its blueprint."""
     from stretto_blueprint import unpack_unit
     from stretto_blueprint.cli import terminal
 
-    with terminal.reporting():
-        terminal.show(str(unpack_unit(archive, folder).blueprint))
+    with terminal.reporting(json):
+        blueprint = str(unpack_unit(archive, folder).blueprint)
+        if json:
+            terminal.show_json({"status": "unpacked", "blueprint": blueprint})
+            return
+        terminal.show(blueprint)
 
 
 @contextmanager
