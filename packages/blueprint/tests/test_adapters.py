@@ -20,7 +20,7 @@ from stretto_blueprint import (
 )
 from stretto_blueprint.adapters import registry
 from stretto_blueprint.adapters.loopback import LoopbackModel
-from stretto_blueprint.cli import app
+from stretto_blueprint.cli.commands import app
 from stretto_patterns import MockLLM, tool
 from stretto_protocols import ConfigError, ToolCall
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from stretto_blueprint.cli import app as blueprint_app
+from stretto_blueprint.cli.commands import app as blueprint_app
 
 
 def changed(old, new, name="new.yaml"):
@@ -137,3 +137,13 @@ def test_the_shell_completes_commands():
     assert (
         subprocess.run(program, env=os.environ | words, capture_output=True, text=True).stdout == "validate\n"
     )
+
+
+@pytest.mark.parametrize("flags", [(), ("--strict", "--json")])
+def test_validate_starts_without_typer_and_says_the_same(stretto, project, flags):
+    (project / "bad.yaml").write_text((project / "desk.yaml").read_text().replace("prompt", "promt"))
+    words = ["validate", "desk.yaml", *flags, "bad.yaml"]
+    program = "import sys; sys.modules['typer'] = None; from stretto_studio.__main__ import main; main()"
+    quick = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True)
+    usual = stretto(*words, code=2)
+    assert (quick.returncode, quick.stdout, quick.stderr) == (2, usual.stdout, usual.stderr)

@@ -35,26 +35,9 @@ def validate(
     json: options.Json = False,
 ) -> None:
     """Report every error and warning in a blueprint. Nothing that it names is imported."""
-    from stretto_blueprint import validate_file
-    from stretto_blueprint.cli import terminal
+    from stretto_blueprint.cli.validating import report_validity
 
-    with terminal.reporting(json):
-        reports = []
-        for file in files:
-            issues = validate_file(file)
-            errors = sum(issue.severity == "error" for issue in issues)
-            valid = not (issues if strict else errors)
-            reports.append({"file": str(file), "valid": valid, "issues": issues})
-            if not json:
-                for issue in issues:
-                    terminal.say(issue.labelled())
-                counts = (("error", errors), ("warning", len(issues) - errors))
-                found = ", ".join(terminal.counted(count, noun) for noun, count in counts if count)
-                terminal.show(f"{file} is {'valid' if valid else 'not valid'}{found and f': {found}'}.")
-        valid = all(report["valid"] for report in reports)
-        if json:
-            terminal.show_json({"valid": valid, "files": reports})
-        raise typer.Exit(terminal.DONE if valid else terminal.BAD_INPUT)
+    raise typer.Exit(report_validity(files, strict, json))
 
 
 def check_contracts(

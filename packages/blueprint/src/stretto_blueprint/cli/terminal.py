@@ -12,8 +12,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-import typer
-
 from stretto_protocols import (
     AnswerError,
     ConfigError,
@@ -116,16 +114,16 @@ def reporting(wants_json: bool = False) -> Iterator[None]:
     logger.addHandler(handler)
     try:
         yield
-    except (typer.Exit, BrokenPipeError):
-        raise
     except Exception as error:
-        if os.environ.get("STRETTO_DEBUG"):
+        import typer
+
+        if isinstance(error, typer.Exit | BrokenPipeError) or os.environ.get("STRETTO_DEBUG"):
             raise
         data = error_data(error)
         say(data["message"] if "issues" in data else f"Error: {data['message']}")
         if wants_json:
             show_json({"status": "error", "error": data})
         bad_input = isinstance(error, ConfigError | AnswerError | UnknownRunError | RunMismatchError)
-        raise typer.Exit(BAD_INPUT if bad_input else FAILED) from None
+        sys.exit(BAD_INPUT if bad_input else FAILED)
     finally:
         logger.removeHandler(handler)

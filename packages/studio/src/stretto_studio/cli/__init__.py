@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from stretto_blueprint.cli import add_commands, new_app, start
+from stretto_blueprint.cli.commands import add_commands, new_app
+from stretto_studio.__main__ import main as main
 from stretto_studio.cli import (
     changes,
     demo,
@@ -68,7 +69,3 @@ runs.command()(resuming.fork)
 runs.command()(inspecting.cancel)
 runs.command()(inspecting.export)
 runs.command()(inspecting.prune)
-
-
-def main() -> None:
-    start(app, "stretto")
