@@ -330,3 +330,23 @@ def test_a_contract_under_a_misspelt_name_stops_a_real_build(spec_of, refusal):
     spec = spec_of(contracts={"mian": {"sla": {"cost_max_usd": 0.01}}})
     assert "Did you mean 'main'?" in refusal(compile_blueprint, spec, model=MockLLM())
     assert compile_blueprint(spec, simulate=True).workflow_names == ["main"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"required": ["x"], "properties": {"x": {"type": "integer"}}}, '{"x": 1}', "Sorry, no."),
+        ({"minimum": 1, "maximum": 5}, "3", "many"),
+        ({"maxLength": 3}, "123", "12345"),
+        ({"type": ["string", "null"], "maxLength": 5}, "plain", '"plain"'),
+        ({"anyOf": [{"type": "object"}, {"type": "array"}]}, "[1]", "one"),
+        ({"enum": [1, "none"]}, "1", "2"),
+    ],
+)
+async def test_a_contract_holds_without_a_single_type(spec_of, schema, good, bad):
+    spec = spec_of(contracts={"main": {"output": schema}})
+    graph = compile_blueprint(spec, model=MockLLM([good, bad]))
+    assert (await graph.run("main", "go")).output == good
+    with pytest.raises(GuardrailError):
+        await graph.run("main", "go")
+    await compile_blueprint(spec, simulate=True).run("main", "go")

@@ -22,6 +22,13 @@ _MANY_SCHEMAS = (
     "prefixItems",
 )
 _OTHER_KEYWORDS = ("title", "description", "default", "examples", "then", "else", "$comment")
+# JSON Schema applies these only to values of their type, so without one any other answer would pass.
+_KEYWORDS_OF = {
+    "object": {"properties", "required", "additionalProperties", "patternProperties", "minProperties"},
+    "array": {"items", "prefixItems", "contains", "minItems", "maxItems", "uniqueItems"},
+    "number": {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"},
+    "string": {"pattern", "format", "minLength", "maxLength"},
+}
 
 
 def check_shape(schema: Mapping[str, Any], at: Location, findings: Findings) -> None:
@@ -82,6 +89,9 @@ def output_type(schema: dict[str, Any]) -> type:
 def split_contract(end: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
     """The schema and the `max_tokens` of a contract's input or output."""
     schema = {key: value for key, value in end.items() if key != "max_tokens"}
+    implied = [name for name, keywords in _KEYWORDS_OF.items() if keywords & schema.keys()]
+    if implied:
+        schema.setdefault("type", implied if implied[1:] else implied[0])
     return {} if schema == {"type": "string"} else schema, end.get("max_tokens")
 
 
@@ -96,9 +106,21 @@ class Contract:
             return GuardrailResult(False, f"it has about {tokens} tokens, over max_tokens={self.max_tokens}.")
         if not self.schema:
             return GuardrailResult(True)
-        try:
-            value = content if self.schema.get("type", "string") == "string" else json.loads(content)
-        except (ValueError, RecursionError):
-            return GuardrailResult(False, f"it must be JSON of the type {self.schema['type']}.")
-        problem = _misfit(self.schema, value)
+        problem = self._problem(content)
         return GuardrailResult(not problem, problem)
+
+    def _problem(self, content: str) -> str:
+        """The content may fit as text, where the schema allows text, or as the JSON that it holds."""
+        given = self.schema.get("type", "string")
+        types = [given] if isinstance(given, str) else given
+        if "string" in types:
+            problem = _misfit(self.schema, content)
+        else:
+            problem = f"it must be JSON of the type {' or '.join(types)}."
+        if not problem or self.schema.get("type") == "string":
+            return problem
+        try:
+            value = json.loads(content)
+        except (ValueError, RecursionError):
+            return problem
+        return problem if isinstance(value, str) else _misfit(self.schema, value)
