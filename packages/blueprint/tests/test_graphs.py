@@ -231,3 +231,17 @@ async def test_a_graph_streams_under_guards_and_keeps_a_thread(graph_of):
     assert not any("@" in chunk.content for chunk in chunks)
     await graph.run("main", "second", thread="t")
     assert [message.content for message in llm.call_log[2][1:]] == ["first", chunks[-1].content, "second"]
+
+
+async def test_templates_are_filled_in_at_any_depth_of_a_tools_arguments(graph_of):
+    def send(to: list[str], about: dict) -> str:
+        return repr((to, about))
+
+    def mail(to):
+        arguments = {"to": [to], "about": {"text": "re {{ input }}", "copies": [2, None]}}
+        return graph_of({"a": {"next": "mail"}, "mail": {"tool": "send", "arguments": arguments}})
+
+    graph = compile_blueprint(mail("{{ a }}"), model=MockLLM(["amy"]), tools={"send": send})
+    assert (await graph.run("main", "tea")).output == repr((["amy"], {"text": "re tea", "copies": [2, None]}))
+    with pytest.raises(BlueprintError, match=r"arguments\.to\[0\]"):
+        mail("{{ nobody }}")

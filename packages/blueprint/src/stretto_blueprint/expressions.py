@@ -143,3 +143,26 @@ class Template:
         if len(filled) == 1 and not "".join(self._texts).strip():
             return filled[0]
         return "".join(text + as_text(value) for text, value in zip(self._texts, [*filled, ""], strict=True))
+
+
+class Nested:
+    """A list or a mapping in which each text, at any depth, is a template."""
+
+    def __init__(
+        self, given: list[Any] | dict[str, Any], variables: Variables, at: Location, findings: Findings
+    ) -> None:
+        self._is_list = isinstance(given, list)
+        entries = given.items() if isinstance(given, dict) else enumerate(given)
+        self._parts = {key: templated(value, variables, (*at, key), findings) for key, value in entries}
+        self.reads = [name for part in self._parts.values() if callable(part) for name in part.reads]
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        filled = {key: part(values) if callable(part) else part for key, part in self._parts.items()}
+        return [*filled.values()] if self._is_list else filled
+
+
+def templated(given: Any, variables: Variables, at: Location, findings: Findings) -> Any:
+    """What fills in the value, or the value itself if it can hold no text."""
+    if isinstance(given, list | dict):
+        return Nested(given, variables, at, findings)
+    return Template(given, variables, at, findings) if isinstance(given, str) else given

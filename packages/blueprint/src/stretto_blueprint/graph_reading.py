@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from stretto_blueprint.errors import Location
-from stretto_blueprint.expressions import TYPE_NAMES, Expression, Template, Variables
+from stretto_blueprint.expressions import TYPE_NAMES, Expression, Template, Variables, templated
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.graphs import THE_END, DeclaredGraph, Station
 from stretto_blueprint.schema import GraphSpec, NodeSpec
@@ -65,7 +65,7 @@ def _station(
     inner = ChainMap({"item": {}}, variables) if node.over else variables  # type: ignore[arg-type]
 
     def template(given: Any, *keys: str) -> Any:
-        return Template(given, inner, (*at, *keys), findings) if isinstance(given, str) else given
+        return templated(given, inner, (*at, *keys), findings)
 
     return Station(
         name,
