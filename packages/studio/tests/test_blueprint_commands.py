@@ -147,3 +147,11 @@ def test_validate_starts_without_typer_and_says_the_same(stretto, project, flags
     quick = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True)
     usual = stretto(*words, code=2)
     assert (quick.returncode, quick.stdout, quick.stderr) == (2, usual.stdout, usual.stderr)
+
+
+def test_providers_list_shows_a_missing_key_of_the_bindings_own(stretto, project, monkeypatch):
+    file = project / "desk.yaml"
+    file.write_text(file.read_text().replace("max_retries: 0", "api_key_env: DESK_KEY"))
+    assert stretto("providers", "list", file, "--json").data[0]["key"] == "missing: see api_key_env"
+    monkeypatch.setenv("DESK_KEY", "sk-planted-0123456789abcdef")
+    assert stretto("providers", "list", file, "--json").data[0]["key"] == "set"

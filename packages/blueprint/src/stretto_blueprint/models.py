@@ -18,10 +18,15 @@ from stretto_protocols import ConfigError, LLMCallable, Provider, as_provider
 ModelLike = str | Provider | LLMCallable
 
 
-def declared_models(spec: BlueprintSpec, *, base_url: str | None = None) -> dict[str, Provider]:
-    """The model of each binding that names one, without its fallbacks."""
+def declared_models(
+    spec: BlueprintSpec, *, base_url: str | None = None, needs_keys: bool = True
+) -> dict[str, Provider]:
+    """The model of each binding that names one, without its fallbacks.
+
+    Without `needs_keys`, `api_key_env` is not read, and the models are only for looking at.
+    """
     findings = Findings(spec.source)
-    models = Models(spec, findings, None, None, {}, {"base_url": base_url} if base_url else {})
+    models = Models(spec, findings, None, None, {}, {"base_url": base_url} if base_url else {}, needs_keys)
     made = {name: models._bound(name) for name, binding in spec.providers.items() if binding.model}
     findings.raise_errors()
     return {name: model for name, model in made.items() if model}

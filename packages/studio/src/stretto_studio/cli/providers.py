@@ -27,10 +27,7 @@ def list_providers(file: Blueprint = None, json: options.Json = False) -> None:
 
     with terminal.reporting(json):
         vendors = ("openai", "anthropic", "gemini", "ollama")
-        models = _declared(file) if file else {vendor: model(f"{vendor}:*") for vendor in vendors}
-        rows = [
-            {"name": name, **_setup(llm), **(_facts(llm) if file else {})} for name, llm in models.items()
-        ]
+        rows = _bindings(file) if file else [{"name": name, **_setup(model(f"{name}:*"))} for name in vendors]
         if json:
             terminal.show_json(rows)
         elif rows:
@@ -98,6 +95,19 @@ def _declared(file: Path, base_url: str | None = None) -> dict[str, Provider]:
     from stretto_blueprint import declared_models, load_blueprint
 
     return declared_models(load_blueprint(file), base_url=base_url)
+
+
+def _bindings(file: Path) -> list[dict[str, Any]]:
+    import os
+
+    from stretto_blueprint import declared_models, load_blueprint
+
+    spec, rows = load_blueprint(file), []
+    for name, llm in declared_models(spec, needs_keys=False).items():
+        rows.append({"name": name, **_setup(llm), **_facts(llm)})
+        if variable := spec.providers[name].api_key_env:  # not shown, in case it is the key itself
+            rows[-1]["key"] = "set" if os.environ.get(variable, "").strip() else "missing: see api_key_env"
+    return rows
 
 
 def _setup(llm: Any) -> dict[str, Any]:
