@@ -462,6 +462,10 @@ def test_a_real_coding_client_uses_a_tool_through_every_upstream(name, tmp_path)
     (tmp_path / "user").mkdir()
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     environment = {"PATH": os.environ["PATH"] + ":/usr/sbin", "HOME": str(tmp_path / "user"), **QUIET}
+    if not shutil.which("unshare"):
+        pytest.skip("unshare is not on PATH")
+    if (trial := subprocess.run([*isolated, "true"], env=environment, capture_output=True)).returncode:
+        pytest.skip(f"no network namespace can be made here: {trial.stderr.decode().strip()}")
     done = subprocess.run(
         [*isolated, sys.executable, __file__, name], env=environment, capture_output=True, text=True
     )
