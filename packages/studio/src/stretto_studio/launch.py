@@ -154,7 +154,7 @@ class Launch:
             raise ConfigError(f"Run {record.id} was started by a newer Stretto. Upgrade to go on with it.")
         data["models"] = ModelChoice(**data["models"])
         data["step_model"] = data["step_model"] and ModelChoice(**data["step_model"])
-        return cls(**data)
+        return cls(**data | {"adapter": NATIVE})
 
     @property
     def name(self) -> str:
