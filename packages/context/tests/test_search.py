@@ -68,6 +68,20 @@ def test_in_a_chat_an_answer_is_found_through_its_question():
     assert "Bo: Lisbon, for a week." not in found(filled(turns, neighbours=0), question, 10)
 
 
+def test_in_a_chat_of_unrelated_turns_matches_come_before_their_neighbours():
+    rng = random.Random(0)
+    turns = [" ".join(f"w{rng.randrange(400)}" for _ in range(8)) for _ in range(400)]
+    for at in (50, 120, 121, 122, 300):
+        turns[at] += " passport"
+    store = filled([f"{('Ana', 'Bo')[at % 2]}: {turn}" for at, turn in enumerate(turns)])
+    assert ["passport" in text for text in found(store, "passport")] == [True] * 5
+
+
+def test_no_word_counts_for_less_because_questions_use_it():
+    texts = ["The opinion is attached", "The court is closed", "The court is open", "It rains"]
+    assert found(filled(texts), "court opinion", 1) == texts[:1]
+
+
 def test_adding_and_removing_at_random_matches_a_fresh_store():
     rng, store = random.Random(2), InMemorySemanticStore(neighbours=0)
     for _ in range(900):

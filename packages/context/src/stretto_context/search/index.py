@@ -29,9 +29,10 @@ _NAMED_SPEAKER = 0.5
 # That part, and the weight of embeddings, for items of so many terms: single turns, and paragraphs.
 # A turn is often the whole answer, and embeds poorly.
 _AVERAGE_TERMS, _NEARBY_WEIGHT, _SIMILARITY = (15, 35), (0.25, 0.45), (0.8, 1.4)
-# Questions about a conversation use these words, and the conversation does not.
-_ASKING = "discuss discussion summarize summarise summary talk say think mention tell opinion"
-_ASKING_WEIGHT = 0.3
+# Order counts from nothing to in full as adjacent items share words this much more often than by chance.
+_UNRELATED, _RELATED = 1.15, 1.4
+# Even in a dialogue that never stays on a subject, an answer follows its question.
+_LEAST_IN_DIALOGUE = 0.25
 _MAX_QUERY_TERMS = 64
 
 _SPEAKER = re.compile(r"^(?:\[[^\]\n]{1,60}\] ?)?([^\W\d][^:\n]{0,29}): (.*)", re.MULTILINE)
@@ -64,7 +65,6 @@ class SearchIndex:
     ) -> None:
         require_share(neighbours=neighbours or 0)
         self._analyzer = shared_analyzer(language) if stop_words is None else Analyzer(language, stop_words)
-        self._asking = frozenset(self._analyzer.terms(_ASKING))
         self._neighbours = neighbours
         self.clear()
 
@@ -95,10 +95,11 @@ class SearchIndex:
     def neighbours(self) -> float:
         if self._neighbours is not None:
             return self._neighbours
-        if 2 * self._replies > max(len(self._keys), 16):
-            return 1.0
-        cohesion = (self._carried + 20) / (self._by_chance + 20)
-        return min(1.0, max(0.0, (cohesion - 1.15) / 0.25))
+        # Until the words show otherwise, turns of a dialogue are taken to be related, and other items not.
+        is_dialogue = 2 * self._replies > max(len(self._keys), 16)
+        assumed, least = (_RELATED, _LEAST_IN_DIALOGUE) if is_dialogue else (1, 0)
+        cohesion = (self._carried + 20 * assumed) / (self._by_chance + 20)
+        return min(1.0, max(least, (cohesion - _UNRELATED) / (_RELATED - _UNRELATED)))
 
     def add(self, key: Any, text: str, source: str = "", group: int = 0) -> None:
         """Add a text, in place of any with this key. `group`, 0 to 127, is for `search` to select by."""
@@ -223,7 +224,6 @@ class SearchIndex:
             if count < size:
                 rows, counts = rows[alive[rows]], counts[alive[rows]]
             weight = math.log(1 + (count - len(rows) + 0.5) / (len(rows) + 0.5))
-            weight *= _ASKING_WEIGHT if term in self._asking else 1
             possible += weight
             gains = weight * (_K1 + 1) * counts / (counts + _K1 * (1 - _B + _B * lengths[rows] / average))
             own[rows] += gains
