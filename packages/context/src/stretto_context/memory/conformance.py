@@ -101,6 +101,13 @@ class MemoryStoreSuite:
         _expect(await store.recall("Ana"), [], "a forgotten entry is gone")
 
     @_on_a_new_store
+    async def test_the_smallest_change_under_a_key_or_an_id_is_kept(self, store: MemoryStore) -> None:
+        for text in ("ab 12", "Ab 12", "Ab  12."):
+            await store.store(MemoryEntry(text, key="code"))
+            await store.store(MemoryEntry(text, id="code"))
+            _expect(_texts(await store.recall()), [text, text], "a key or an id has its latest text")
+
+    @_on_a_new_store
     async def test_users_are_kept_apart(self, store: MemoryStore) -> None:
         for user in ("ana", "an%", "bo"):
             await store.store(MemoryEntry(f"The code of {user}", user=user, id="same"))

@@ -112,7 +112,7 @@ class Database:
         if entry.expires_at is None and policy.ttl_seconds:
             entry = replace(entry, expires_at=entry.created_at + policy.ttl_seconds)
         seq, old = _one(db, "user = ? AND identity = ? ORDER BY seq DESC", user, identity)
-        if old and not old.is_expired and _substance(old) == _substance(entry):
+        if old and not old.is_expired and _repeats(old, entry):
             if old.id != entry.id:
                 self._delete(db, user, "id = ?", entry.id)
             # Hearing it again neither clears its failures nor makes it less sensitive.
@@ -321,6 +321,12 @@ def _identity(entry: MemoryEntry) -> str:
     if entry.skill:
         return digest(f"skill\0{entry.skill.name}")
     return digest(f"event\0{entry.id}" if entry.memory_type == MemoryType.EPISODIC else _substance(entry))
+
+
+def _repeats(old: MemoryEntry, new: MemoryEntry) -> bool:
+    """Under a key or an id, any change of the text is meant: it may be a password, or code."""
+    is_named = new.key is not None or new.id == old.id
+    return _substance(old) == _substance(new) and (old.content == new.content or not is_named)
 
 
 def _substance(entry: MemoryEntry) -> str:
