@@ -15,6 +15,7 @@ from stretto_context import (
     LocalMemoryStore,
     MemoryContext,
     MemoryEntry,
+    SessionMemory,
     memory_tools,
 )
 from stretto_patterns import Agent, Pipeline, tool
@@ -61,6 +62,16 @@ async def test_memory_as_context_is_the_users_own_and_marked_untrusted(store):
     assert "Bo" not in shown
     assert "Ana" not in (await agent.run("Some tea?")).content
     assert (await agent.run("Hello", user="ana")).content == "Hello"
+
+
+async def test_a_redacted_copy_shows_nothing_sensitive_from_disk(store):
+    ledger = ContextLedger(sessions=SessionMemory, memory=store)
+    ledger.add("The salary is 90", "hr", sensitivity="confidential", thread="t")
+    await store.store(MemoryEntry("The salary was 80", sensitivity="confidential"))
+    agent = Agent("a", MockLLM([everything]))
+    agent.set_context(ContextRedactor(exclude_above=True).redact_ledger(ledger))
+    assert (await agent.run("salary?", thread="t")).content == "salary?"
+    assert ledger.redactor is None
 
 
 async def test_a_fact_recalled_50_times_is_still_one_entry(store):

@@ -35,5 +35,8 @@ class ContextRedactor:
         return [shown for item in items if (shown := self.redact_item(item))]
 
     def redact_ledger(self, ledger: ContextLedger) -> ContextLedger:
-        """A redacted copy."""
-        return ledger.with_items(self.redact(ledger.items))
+        """A redacted copy. It also redacts what it shows a model from sessions and long-term memory."""
+        copy = ledger.with_items(self.redact(ledger.items))
+        if not copy.redactor or copy.redactor.max_sensitivity > self.max_sensitivity:
+            copy.redactor = self
+        return copy
