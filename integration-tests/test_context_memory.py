@@ -123,6 +123,20 @@ async def test_a_resume_gets_the_recorded_recall(store, tmp_path):
     assert (await flow.resume("r", {pause.value.pending[0].id: "yes"})).output == "Ana likes tea"
 
 
+async def test_an_entrys_id_is_the_same_after_a_resume(store, tmp_path):
+    async def attempt(task: str) -> str:
+        entry = MemoryEntry("Tried a refund", "episodic")
+        await store.store(entry)
+        await store.update_reliability(entry.id, False)
+        await ask("Forget it?")
+        return str(await store.forget(entry.id))
+
+    flow = Pipeline([attempt]).set_journal(Journal(tmp_path / "runs.db"))
+    with pytest.raises(RunPaused) as pause:
+        await flow.run("go", run_id="r")
+    assert (await flow.resume("r", {pause.value.pending[0].id: "yes"})).output == "True"
+
+
 @pytest.mark.parametrize("name", ["memory.store", "memory.update_reliability"])
 async def test_a_write_that_the_journal_missed_is_not_made_twice(store, tmp_path, name):
     class CrashOnce:

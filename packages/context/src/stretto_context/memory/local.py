@@ -85,10 +85,16 @@ class LocalMemoryStore:
 
     async def store_many(self, entries: Iterable[MemoryEntry]) -> list[MemoryEntry]:
         """`store` for each, in one transaction and with few calls of the embedder."""
-        checked = [self._admit(entry) for entry in entries]
+        given = list(entries)
+        checked = [self._admit(entry) for entry in given]
         # Ids and times differ when a resume makes the entries again, so the step's address leaves them out.
         said = [(entry.user, entry.memory_type, entry.text) for entry in checked]
-        return await _step("memory.store", said, partial(self._store, checked), _ENTRIES)
+        stored = await _step("memory.store", said, partial(self._store, checked), _ENTRIES)
+        if (scope := current_scope()) and scope.run.durable:
+            # The caller may go on to use `entry.id`, which must be the same after a resume.
+            for entry, kept in zip(given, stored, strict=True):
+                entry.id = kept.id
+        return stored
 
     def _admit(self, entry: MemoryEntry) -> MemoryEntry:
         """A copy as it will be read back, with its user and without any configured key."""
