@@ -1,6 +1,7 @@
 """Settings for every test: no provider is reachable unless the test sets one up."""
 
 import os
+import sys
 
 import pytest
 
@@ -10,6 +11,10 @@ PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "OLLAMA_", "LANGFUSE_", "OTEL_", "
 for variable in list(os.environ):
     if variable.endswith(PROVIDER_SUFFIXES) or variable.startswith(PROVIDER_PREFIXES):
         del os.environ[variable]
+
+# Many tests start a process that imports an SDK, which takes seconds if its bytecode may not be kept.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 
 def pytest_addoption(parser):
