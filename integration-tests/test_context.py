@@ -8,11 +8,12 @@ from stretto_context import (
     ContextCompressor,
     ContextLedger,
     ContextRedactor,
+    SessionMemory,
     TrustAwareRetriever,
     ledger_from_settings,
 )
 from stretto_patterns import Agent, BoundedExecution, FanOutFanIn, Pipeline, tool
-from stretto_protocols import MockLLM, RunPaused, ToolCall
+from stretto_protocols import ConfigError, MockLLM, RunPaused, ToolCall
 from stretto_trace import Journal, drill
 
 
@@ -88,6 +89,26 @@ async def test_a_thread_keeps_its_items_across_a_restart(backend):
     assert ledger.forget(user="ana") == 6
     assert start()[0].query(thread="../t") == []
     assert len(start()[0].query(thread="other")) == 3
+
+
+async def test_a_run_can_forget_its_users_other_threads():
+    ledger = ContextLedger(sessions=SessionMemory)
+    for user in ("ana", "bo"):
+        await say("a", "noted").set_context(ledger).run("go", thread=user, user=user)
+    await calling("b", [tool(lambda: ledger.forget(user="ana"), name="f")], "f").run("go", user="ana")
+    assert [item.user for item in ledger] == ["bo"]
+    assert SessionMemory("ana").load() == []
+
+
+async def test_an_item_for_another_thread_is_not_shown_on_this_one():
+    ledger = ContextLedger()
+
+    def note(task: str) -> str:
+        return ledger.add("Bo's address", "crm", thread="bo").content
+
+    with pytest.raises(ConfigError, match="another thread"):
+        await Pipeline([note, echo("a")]).set_context(ledger).run("go", thread="ana")
+    assert ledger.items == []
 
 
 async def test_a_threads_prefix_stays_the_same_and_its_history_holds_no_context():

@@ -107,6 +107,16 @@ class ContextLedger:
         **fields: Any,
     ) -> ContextItem:
         """Make an item and append it. `fields` are those of `ContextItem`, such as `thread=`."""
+        if scope := current_scope():
+            for name, own in (
+                ("run_id", scope.run.id),
+                ("thread", scope.run.thread),
+                ("user", scope.run.user),
+            ):
+                if fields.get(name) not in (None, own):
+                    raise ConfigError(
+                        f"A run adds only to its own context. Add for another {name} outside it."
+                    )
         if ttl_seconds is not None:
             fields["expires_at"] = time() + ttl_seconds
         trust, secrecy = (
@@ -174,8 +184,10 @@ class ContextLedger:
     @property
     def items(self) -> list[ContextItem]:
         """In a run, what it may see. Outside, everything in RAM, whichever run added it."""
-        if scope := current_scope():
-            return self._visible(scope)
+        scope = current_scope()
+        return self._visible(scope) if scope else self._everything()
+
+    def _everything(self) -> list[ContextItem]:
         with self._lock:
             owned = {item.id: item for item in (*self._threads, *self._runs)}
             return [*self._shared.values(), *owned.values()]
@@ -270,10 +282,11 @@ class ContextLedger:
                 i.id: i for i in items if all(getattr(i, name) == value for name, value in wanted.items())
             }
 
-        found = matching(self.items)
-        if not current_scope():
-            for name in {thread, *[item.thread for item in found.values()]}:
-                found |= matching(self._of_thread(name) if name else ())
+        found = matching(self._everything())
+        if current_scope():
+            found |= matching(self.items)
+        for name in {thread, *[item.thread for item in found.values()]}:
+            found |= matching(self._of_thread(name) if name else ())
         self._discard(list(found.values()))
         return len(found)
 
