@@ -127,6 +127,7 @@ def test_a_broken_embedder_is_named(vectors):
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):
+    pytest.importorskip("onnxruntime", reason="needs the onnx extra")
     with pytest.raises(ConfigError, match=r"tokenizer\.json and onnx/model\.onnx"):
         filled(["a text"], tmp_path).search("text")
 
