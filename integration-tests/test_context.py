@@ -91,6 +91,23 @@ async def test_a_thread_keeps_its_items_across_a_restart(backend):
     assert len(start()[0].query(thread="other")) == 3
 
 
+@pytest.mark.parametrize("backend", ["json", "sqlite"])
+async def test_a_stored_thread_does_not_grow_past_max_items(backend):
+    ledger = ContextLedger(sessions=lambda thread: SessionMemory(thread, backend), max_items=2)
+    for number in range(6):
+        await say("a", str(number)).set_context(ledger).run("go", thread="t")
+    assert [item.content for item in SessionMemory("t", backend).load()] == ["3", "4", "5"]
+    ledger.forget(thread="t")
+    assert SessionMemory("t", backend).load() == []
+
+
+async def test_what_another_process_forgot_is_not_shown():
+    here, there = (ContextLedger(sessions=SessionMemory) for _ in range(2))
+    here.add("Ana has pneumonia", "crm", thread="t")
+    assert there.forget(thread="t") == 1
+    assert (await echo("a").set_context(here).run("go", thread="t")).content == "go"
+
+
 async def test_a_run_can_forget_its_users_other_threads():
     ledger = ContextLedger(sessions=SessionMemory)
     for user in ("ana", "bo"):

@@ -85,8 +85,11 @@ class ContextLedger:
         self._lock = threading.RLock()
         self._shared: Items = {}
         self._runs, self._threads = Shelf(self.max_runs), Shelf(self.max_runs)
+        #: Those that it began with, which need not be in a stored session.
+        self._given: set[str] = set()
         for item in items:
             self._shelve(_checked(item))
+            self._given.add(item.id)
 
     def with_items(self, items: Iterable[ContextItem]) -> Self:
         """A ledger with the same settings and these items, each still visible only to its owner."""
@@ -197,7 +200,7 @@ class ContextLedger:
         with self._lock:
             state = self._state(run)
         if state.earlier is None:
-            items = self._of_thread(str(run.thread))
+            items = self._of_thread(str(run.thread), trim=True)
             # A fork sees the thread as its source did.
             end = next(
                 (at for at, item in enumerate(items) if run.parent and item.run_id == run.parent), None
@@ -208,10 +211,17 @@ class ContextLedger:
             earlier = [item for item in state.earlier if item.run_id != run.id]
             return [*self._shared.values(), *earlier, *state.visible_from(scope)]
 
-    def _of_thread(self, thread: str) -> list[ContextItem]:
-        stored = {item.id: item for item in self.sessions(thread).load()} if self.sessions else {}
+    def _of_thread(self, thread: str, trim: bool = False) -> list[ContextItem]:
+        """A thread's items. With `trim` the last `max_items`, and the rest leave its stored session."""
+        session = self.sessions(thread) if self.sessions else None
+        stored = {} if session is None else {item.id: item for item in session.load()}
+        if trim and session is not None and (excess := list(stored)[: -self.max_items]):
+            session.remove(*excess)
         with self._lock:
-            return list((stored | self._threads.held.get(thread, {})).values())[-self.max_items :]
+            # What was saved and is no longer stored has been removed, perhaps by another process.
+            held = self._threads.held.get(thread, {})
+            stored |= {id: held[id] for id in held if session is None or id in stored or id in self._given}
+        return list(stored.values())[-self.max_items if trim else 0 :]
 
     def query(
         self,

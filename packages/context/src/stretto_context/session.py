@@ -70,7 +70,7 @@ class SessionMemory:
     def remove(self, *item_ids: str) -> None:
         for id in item_ids:
             self._unsaved.pop(id, None)
-        self._write({}, item_ids)
+        self._write({}, set(item_ids))
 
     def clear(self) -> None:
         self._unsaved.clear()
