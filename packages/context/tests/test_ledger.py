@@ -39,6 +39,14 @@ def test_levels_compare_by_rank_and_a_typo_names_the_nearest():
         item(None)
 
 
+def test_bad_input_names_its_cause():
+    with pytest.raises(ConfigError, match="seconds since 1970"):
+        ContextLedger().add("x", "app", expires_at="2030-01-01")
+    for call in (WorkingMemory().add, SessionMemory("s").add, SessionMemory("s").save):
+        with pytest.raises(ConfigError, match="takes a ContextItem, not str"):
+            call("text")
+
+
 def test_a_snapshot_survives_json_and_keeps_owners():
     ledger = ContextLedger([item("mine", run_id="r1"), item("ours", "verified", expires_at=time.time() + 99)])
     copy = ContextLedger.from_snapshot(json.loads(json.dumps(ledger.snapshot())))

@@ -158,6 +158,12 @@ async def test_bad_input_names_its_cause(store):
         (lambda: store.recall(None), "must be text"),
         (lambda: store.recall("x", -1), "k must be"),
         (lambda: store.forget(), "delete_user"),
+        (lambda: store.store(MemoryEntry("x", expires_at="2030-01-01")), "expires_at must be seconds"),
+        (lambda: store.store(MemoryEntry("x", created_at=1e20)), "created_at must be seconds"),
+        (lambda: store.store(MemoryEntry("x", metadata=["a"])), "metadata takes a dict"),
+        (lambda: store.store(MemoryEntry("x", source_agent=5)), "source_agent must be text"),
+        (lambda: store.recall("x", filters={"memory_type": "tool"}), "takes a MemoryFilter"),
+        (lambda: LocalMemoryStore(policies={"tool": {"ttl_seconds": 1}}), "takes a MemoryPolicy"),
     ]:
         with pytest.raises(ConfigError, match=message):
             await call()

@@ -11,8 +11,10 @@ from typing import TypeVar
 from stretto_protocols import ConfigError, did_you_mean
 
 E = TypeVar("E", bound=StrEnum)
+T = TypeVar("T")
 
 MAX_ID_LENGTH = 512
+_YEAR_10000 = 253_402_300_800
 _SURROGATE = re.compile(r"[\ud800-\udfff]").search
 
 
@@ -48,6 +50,18 @@ def require_id(value: object, name: str) -> str:
 def require_text(value: object, name: str) -> None:
     if not isinstance(value, str):
         raise ConfigError(f"{name} must be text, not {type(value).__name__}.")
+
+
+def require_times(**values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not (isinstance(value, int | float) and abs(value) < _YEAR_10000):
+            raise ConfigError(f"{name} must be seconds since 1970, as from time.time(), not {value!r:.60}.")
+
+
+def require_kind(value: T, kind: type, name: str) -> T:
+    if not isinstance(value, kind):
+        raise ConfigError(f"{name} takes a {kind.__name__}, not {type(value).__name__}.")
+    return value
 
 
 def home() -> Path:

@@ -10,7 +10,7 @@ from time import time
 from typing import Any
 
 from stretto_context.checks import choice, require_text
-from stretto_protocols import estimate_tokens
+from stretto_protocols import ConfigError, estimate_tokens
 
 
 class _Level(StrEnum):
@@ -74,6 +74,10 @@ class ContextItem:
     def __post_init__(self) -> None:
         require_text(self.content, "An item's content")
         require_text(self.source, "An item's source")
+        if not isinstance(self.timestamp, int | float) or not isinstance(self.expires_at, int | float | None):
+            raise ConfigError(
+                "An item's timestamp and expires_at are seconds since 1970, as from time.time()."
+            )
         self.trust_level = choice(TrustLevel, self.trust_level, "trust level")
         self.sensitivity = choice(Sensitivity, self.sensitivity, "sensitivity")
 

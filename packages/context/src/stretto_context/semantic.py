@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
-from stretto_context.checks import require_text
+from stretto_context.checks import require_kind, require_text
 from stretto_context.item import ContextItem, ScoredItem
 from stretto_context.search.models import BATCH, RERANKED, EmbedderLike, RerankerLike, SearchModels
 from stretto_protocols import ConfigError, current_scope, step
@@ -63,8 +63,7 @@ class InMemorySemanticStore:
 
     def add(self, item: ContextItem) -> None:
         """Add an item, in place of any with its id."""
-        if not isinstance(item, ContextItem):
-            raise ConfigError(f"add() takes a ContextItem(content, source), not {type(item).__name__}.")
+        require_kind(item, ContextItem, "add()")
         with self._lock:
             self.remove(item.id)
             self._items[item.id] = item

@@ -11,7 +11,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from stretto_context.checks import choice, home, require_id
+from stretto_context.checks import choice, home, require_id, require_kind
 from stretto_context.errors import StorageError
 from stretto_context.item import ContextItem
 from stretto_context.sqlite import BUSY_SECONDS, connect, storage_errors
@@ -47,11 +47,13 @@ class SessionMemory:
 
     def add(self, item: ContextItem) -> None:
         """Hold an item for the next `save`."""
+        require_kind(item, ContextItem, "add()")
         self._unsaved[item.id] = item
 
     def save(self, items: Iterable[ContextItem] = (), *, replace: bool = False) -> None:
         """Store the added items and these. With `replace`, they are all that the session keeps."""
-        rows = {item.id: item.to_dict() for item in (*self._unsaved.values(), *items)}
+        given = [require_kind(item, ContextItem, "A session") for item in items]
+        rows = {item.id: item.to_dict() for item in (*self._unsaved.values(), *given)}
         if rows or replace:
             self._write(rows, None if replace else ())
         self._unsaved.clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from stretto_context.checks import require_positive
+from stretto_context.checks import require_kind, require_positive
 from stretto_context.item import ContextItem
 from stretto_protocols import LimitExceededError
 
@@ -18,7 +18,7 @@ class WorkingMemory:
 
     def add(self, item: ContextItem) -> list[ContextItem]:
         """Add an item, and return the oldest ones that had to make room for it."""
-        tokens = item.token_count
+        tokens = require_kind(item, ContextItem, "add()").token_count
         if tokens > self.max_tokens:
             raise LimitExceededError(
                 f"An item of {tokens} tokens is over max_tokens={self.max_tokens}. Shorten or split it.",

@@ -9,7 +9,15 @@ from enum import StrEnum
 from time import gmtime, strftime, time
 from typing import Any
 
-from stretto_context.checks import choice, require_id, require_positive, require_share, require_text
+from stretto_context.checks import (
+    choice,
+    require_id,
+    require_kind,
+    require_positive,
+    require_share,
+    require_text,
+    require_times,
+)
 from stretto_context.item import Sensitivity, new_id
 from stretto_protocols import ConfigError, current_scope, describe
 
@@ -92,6 +100,9 @@ class MemoryEntry:
 
     def __post_init__(self) -> None:
         require_text(self.content, "A memory's content")
+        require_text(self.source_agent, "source_agent")
+        require_kind(self.metadata, dict, "metadata")
+        require_times(created_at=self.created_at, expires_at=self.expires_at)
         require_share(confidence=self.confidence, reliability_score=self.reliability_score)
         self.memory_type = choice(MemoryType, self.memory_type, "memory type")
         self.sensitivity = choice(Sensitivity, self.sensitivity, "sensitivity")
@@ -208,7 +219,8 @@ class MemoryPolicy:
 def policies_from(given: Mapping[str, MemoryPolicy] | None) -> dict[str, MemoryPolicy]:
     policies = {str(kind): MemoryPolicy(0.5 if kind is MemoryType.TOOL else 0.7) for kind in MemoryType}
     return policies | {
-        str(choice(MemoryType, kind, "memory type")): each for kind, each in (given or {}).items()
+        str(choice(MemoryType, kind, "memory type")): require_kind(each, MemoryPolicy, f"policies[{kind!r}]")
+        for kind, each in (given or {}).items()
     }
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from time import time
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from stretto_context.checks import home, require_id, require_positive
+from stretto_context.checks import home, require_id, require_kind, require_positive
 from stretto_context.memory.database import Database
 from stretto_context.memory.entries import (
     MemoryEntry,
@@ -98,9 +98,7 @@ class LocalMemoryStore:
 
     def _admit(self, entry: MemoryEntry) -> MemoryEntry:
         """A copy as it will be read back, with its user and without any configured key."""
-        if not isinstance(entry, MemoryEntry):
-            raise ConfigError(f"store() takes a MemoryEntry(content), not {type(entry).__name__}.")
-        data = json.loads(scrub(entry.to_json()))
+        data = json.loads(scrub(require_kind(entry, MemoryEntry, "store()").to_json()))
         size = len(json.dumps(data, ensure_ascii=False))
         if size > self.max_entry_chars:
             raise ConfigError(
@@ -131,7 +129,7 @@ class LocalMemoryStore:
             raise ConfigError(f"k must be zero or more, not {k!r:.60}.")
         if isinstance(query, MemoryFilter):
             filters, query = query, ""
-        filters = filters or MemoryFilter()
+        filters = require_kind(filters or MemoryFilter(), MemoryFilter, "filters")
         scope = resolve_user(filters.user if user is None else user)
         filters = replace(filters, query=filters.query if query == "" else query, user=scope)
         if not k:
