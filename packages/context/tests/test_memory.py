@@ -109,6 +109,22 @@ async def test_a_kind_has_its_own_time_to_live():
     assert (await store.put("a", 1, ttl_seconds=60)).expires_at == pytest.approx(time.time() + 60, abs=30)
 
 
+async def test_at_the_limit_expired_entries_go_then_the_oldest_events_and_never_a_fact():
+    store = LocalMemoryStore(":memory:", max_entries=3)
+    await store.store(MemoryEntry("note of Bo", "episodic", user="bo"))
+    await store.store_many([MemoryEntry("note 1", "episodic"), MemoryEntry("note 2", expires_at=1.0)])
+    await store.store_many([MemoryEntry("note 3"), MemoryEntry("note 4", "episodic")])
+    assert texts(await store.recall("note")) == ["note 4", "note 3", "note 1"]
+    await store.put("a", 1)
+    with pytest.raises(StorageError, match="max_entries=3"):
+        await store.store_many([MemoryEntry("note 5"), MemoryEntry("note 6")])
+    assert texts(await store.recall("note")) == ["note 4", "note 3"]
+    for value in (1, 2):
+        await store.put("b", value)
+    await store.store(MemoryEntry("note 3"))
+    assert (await store.get("b"), await store.count(), await store.count(user="bo")) == (2, 3, 1)
+
+
 async def test_vectors_are_made_once_for_each_model(store, embedder):
     await store.store(MemoryEntry("Rex is a beagle"))
     await store.store(MemoryEntry("A secret puppy", sensitivity="restricted"))

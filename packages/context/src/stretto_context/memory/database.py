@@ -13,6 +13,7 @@ from pathlib import Path
 from time import time
 from typing import TYPE_CHECKING
 
+from stretto_context.errors import StorageError
 from stretto_context.memory.entries import MemoryEntry, MemoryFilter, MemoryPolicy, MemoryType
 from stretto_context.sqlite import connect, storage_errors
 from stretto_protocols import canonical, digest
@@ -31,7 +32,16 @@ CREATE TABLE entries (
 );
 CREATE INDEX in_order ON entries (user, seq);
 CREATE INDEX by_identity ON entries (user, identity, seq);
-CREATE INDEX by_expiry ON entries (expires) WHERE expires IS NOT NULL;
+CREATE INDEX by_expiry ON entries (user, expires) WHERE expires IS NOT NULL;
+CREATE INDEX events ON entries (user, seq) WHERE kind = 'episodic';
+CREATE TABLE sizes (user TEXT PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TRIGGER added AFTER INSERT ON entries BEGIN
+    INSERT INTO sizes VALUES (new.user, 1) ON CONFLICT (user) DO UPDATE SET size = size + 1;
+END;
+CREATE TRIGGER removed AFTER DELETE ON entries BEGIN
+    UPDATE sizes SET size = size - 1 WHERE user = old.user;
+    DELETE FROM sizes WHERE user = old.user AND size = 0;
+END;
 CREATE TABLE writes (
     user TEXT NOT NULL, step TEXT NOT NULL, seq INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,
     PRIMARY KEY (user, step)
@@ -62,14 +72,17 @@ class Database:
         policies: dict[str, MemoryPolicy],
         new_index: Callable[[], SearchIndex],
         embedder: str | None,
+        max_entries: int,
         max_indexed: int,
     ) -> None:
         self._path, self._policies, self._new_index = path, policies, new_index
-        self._embedder, self._max_indexed = embedder, max_indexed
+        self._embedder, self._max_entries, self._max_indexed = embedder, max_entries, max_indexed
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
         #: The most recently searched come last.
         self._loaded: dict[str, _Loaded] = {}
+        #: Whose indexes lost an entry in the current transaction.
+        self._shrunk: set[str] = set()
 
     @contextmanager
     def _open(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
@@ -82,8 +95,11 @@ class Database:
                     self._db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                     yield self._db
             except BaseException:
-                self._loaded.clear()  # they may lack what the rollback brought back
+                for user in self._shrunk:  # their indexes lack what the rollback brought back
+                    self._loaded.pop(user, None)
                 raise
+            finally:
+                self._shrunk.clear()
 
     def close(self) -> None:
         with self._lock:
@@ -138,11 +154,24 @@ class Database:
         if old and not (entry.skill and entry.key is None and policy.keep_versions):
             self._delete(db, user, "identity = ?", identity)
         self._delete(db, user, "id = ?", entry.id)
+        self._free_a_place(db, user)
         embedded = (None, None) if vector is None else (self._embedder, _pack(vector))
         row = (user, entry.id, identity, str(entry.memory_type), entry.expires_at, entry.to_json(), *embedded)
         return db.execute(
             "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row
         ).lastrowid or 0, entry
+
+    def _free_a_place(self, db: sqlite3.Connection, user: str) -> None:
+        """At the limit, expired entries go and then the oldest events. Nothing else is ever dropped."""
+        if _size(db, user) < self._max_entries:
+            return
+        self._delete(db, user, "expires <= ?", time())
+        oldest = "seq IN (SELECT seq FROM entries WHERE user = ? AND kind = 'episodic' ORDER BY seq LIMIT ?)"
+        excess = _size(db, user) + 1 - self._max_entries
+        if excess > 0 and self._delete(db, user, oldest, user, excess) < excess:
+            raise StorageError(
+                f"This user's memory is full at max_entries={self._max_entries}. Forget some, or raise it."
+            )
 
     def _delete(self, db: sqlite3.Connection, user: str, condition: str, *values: object) -> int:
         gone = db.execute(
@@ -151,6 +180,7 @@ class Database:
         if loaded := self._loaded.get(user):
             for (seq,) in gone:
                 loaded.index.remove(seq)
+                self._shrunk.add(user)
         return len(gone)
 
     def lookup(self, user: str, key: str) -> list[MemoryEntry]:
@@ -293,6 +323,10 @@ def _read(data: str) -> MemoryEntry:
 def _one(db: sqlite3.Connection, condition: str, *values: object) -> tuple[int, MemoryEntry | None]:
     row = db.execute(f"SELECT seq, data FROM entries WHERE {condition} LIMIT 1", values).fetchone()
     return (row[0], _read(row[1])) if row else (0, None)
+
+
+def _size(db: sqlite3.Connection, user: str) -> int:
+    return int(db.execute("SELECT total(size) FROM sizes WHERE user = ?", (user,)).fetchone()[0])
 
 
 def _written(db: sqlite3.Connection, user: str | None, step: str | None) -> MemoryEntry | None:

@@ -50,6 +50,7 @@ class LocalMemoryStore:
 
     `policies` maps a kind of memory to its `MemoryPolicy`. A user's first search builds their index in RAM;
     those of the least recent users are dropped above `max_indexed` entries. In a run, each call is a step.
+    A user has at most `max_entries`: their oldest events make room, and without any a new entry is refused.
     """
 
     def __init__(
@@ -62,9 +63,10 @@ class LocalMemoryStore:
         language: str = "english",
         neighbours: float | None = None,
         max_entry_chars: int = 100_000,
+        max_entries: int = 250_000,
         max_indexed: int = 250_000,
     ) -> None:
-        require_positive(max_entry_chars=max_entry_chars, max_indexed=max_indexed)
+        require_positive(max_entry_chars=max_entry_chars, max_entries=max_entries, max_indexed=max_indexed)
 
         def new_index() -> SearchIndex:
             from stretto_context.search.index import SearchIndex
@@ -78,7 +80,7 @@ class LocalMemoryStore:
         self.max_entry_chars = max_entry_chars
         self._models = models = SearchModels(embedder, reranker)
         model_id = models.model_id if models.embeds else None
-        self._db = Database(self.path, policies_from(policies), new_index, model_id, max_indexed)
+        self._db = Database(self.path, policies_from(policies), new_index, model_id, max_entries, max_indexed)
 
     async def store(self, entry: MemoryEntry) -> MemoryEntry:
         return (await self.store_many([entry]))[0]
