@@ -57,6 +57,14 @@ async def test_two_stores_on_one_file_see_each_others_changes(store):
         assert texts(await other.recall("likes tea")) == ["Ana likes coffee"]
 
 
+async def test_what_another_store_deleted_no_longer_counts_in_a_search(store):
+    with LocalMemoryStore(store.path, neighbours=1) as other:
+        _, nuts = await store.store_many([MemoryEntry("It rains"), MemoryEntry("Allergic to peanuts")])
+        assert len(await other.recall("peanuts")) == 2
+        await store.forget(nuts.id)
+        assert await other.recall("peanuts") == []
+
+
 async def test_both_stores_rank_alike(store):
     turns = [f"{'Ana' if n % 2 else 'Bo'}: about topic{n // 5} and thing{n % 7} ({n})" for n in range(60)]
     ram = InMemorySemanticStore()

@@ -249,9 +249,7 @@ class Database:
                 if len(hits) == count and score <= hits[-1][1]:
                     break
                 row = db.execute(f"SELECT data, {_IS_LATEST} FROM entries e WHERE seq = ?", (seq,)).fetchone()
-                if row is None:  # another process deleted it
-                    index.remove(seq)
-                elif (row[1] or filters.all_versions) and filters.matches(entry := _read(row[0])):
+                if (row[1] or filters.all_versions) and filters.matches(entry := _read(row[0])):
                     hits.append((entry, score * entry.reliability_score))
                     hits.sort(key=lambda hit: -hit[1])
                     del hits[count:]
@@ -300,6 +298,10 @@ class Database:
                 loaded.index.set_vector(loaded.last_seq, np.frombuffer(vector, "<f4"))
             elif self._embedder:
                 loaded.unembedded[loaded.last_seq] = None
+        if len(loaded.index) > _size(db, user):  # another process deleted some
+            present = {seq for (seq,) in db.execute("SELECT seq FROM entries WHERE user = ?", (user,))}
+            for seq in set(loaded.index) - present:
+                loaded.index.remove(seq)
         if len(loaded.index) != before:
             self._make_room(len(loaded.index))
         self._loaded[user] = loaded

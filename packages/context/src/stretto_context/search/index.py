@@ -86,6 +86,9 @@ class SearchIndex:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._rows)
+
     @property
     def is_wasteful(self) -> bool:
         """Whether most of it is removed items, so that it is worth building again."""
