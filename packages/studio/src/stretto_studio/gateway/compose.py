@@ -48,14 +48,6 @@ def key_budgets(key: ApiKey) -> list[Budget]:
     return budgets
 
 
-class _CallLog(ConsoleExporter):
-    """Writes a few times a second. Waking its thread for each call would hold up that call's answer."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._outbox.linger = 0.25
-
-
 class _Launched:
     """A workflow whose runs are stored as `stretto run` stores them, so `stretto runs` can resume them."""
 
@@ -115,7 +107,8 @@ def open_gateway(
             raise ConfigError("--base-url and --price need --model, or a blueprint, to apply to.")
         bus = TraceEventBus()
         if log_calls:
-            bus.subscribe_filter("gateway_end", cleanup.enter_context(_CallLog()))
+            # Waking the log's thread for each call would hold up that call's answer.
+            bus.subscribe_filter("gateway_end", cleanup.enter_context(ConsoleExporter(linger=0.25)))
         if trace_file:
             bus.subscribe(cleanup.enter_context(JsonlExporter(trace_file, include_content=False)))
         keys = cleanup.enter_context(closing(open_keys()))

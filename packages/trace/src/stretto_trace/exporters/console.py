@@ -16,7 +16,10 @@ _NOISE = frozenset({"call_id", "response_id", "response_model", "settings", "str
 
 
 class ConsoleExporter(QueuedExporter):
-    """Writes one line for each event to `output`, by default stderr. Values are cut to `width`."""
+    """Writes one line for each event to `output`, by default stderr. Values are cut to `width`.
+
+    With `linger`, lines wait up to that many seconds and are written together, which costs a server less.
+    """
 
     def __init__(
         self,
@@ -25,9 +28,10 @@ class ConsoleExporter(QueuedExporter):
         include_content: bool = False,
         width: int = 120,
         max_queue: int = MAX_QUEUE,
+        linger: float = 0,
     ) -> None:
         self.output, self.include_content, self.width = output, include_content, width
-        self._outbox = Outbox("ConsoleExporter", self._write, max_queue)
+        self._outbox = Outbox("ConsoleExporter", self._write, max_queue, linger=linger)
 
     def _write(self, events: list[TraceEvent]) -> None:
         output = self.output or sys.stderr
