@@ -1,9 +1,11 @@
 import asyncio
+import gc
 import json
 import os
 import random
 import socket
 import time
+import weakref
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -328,6 +330,31 @@ def test_a_client_that_leaves_closes_the_upstream_and_is_charged(gateway, server
     assert (end["status"], end["usage"].estimated) == ("cancelled", True)
     assert end["usage"].cost > 0
     assert not caplog.records
+
+
+@pytest.mark.parametrize("upstream", ["chat", "messages"])
+@pytest.mark.parametrize("fault", [{"fault": "endless"}, {"fault": "stall"}, {"status": 400}, {}], ids=str)
+def test_a_request_is_freed_without_the_garbage_collector(gateway, server, upstream, fault):
+    class Part:
+        pass
+
+    class Watch(GatewayHook):
+        async def before(self, call):
+            call.request.messages[0].metadata["part"] = call.state["part"] = part = Part()
+            parts.append(weakref.ref(part))
+
+    parts, running = [], gateway(hooks=[Watch()])
+    running.ask("chat", upstream)  # the first call's imports leave cycles of their own
+    server.answer("Some words", **fault)
+    path, body = running.question("chat", upstream)
+    gc.disable()
+    try:
+        with raw_request(running, path, json.dumps(body | {"stream": True}).encode()) as client:
+            until(lambda: len(server.bodies) == 2)
+            assert fault == {"fault": "stall"} or client.recv(100)
+        until(lambda: parts[1]() is None)
+    finally:
+        gc.enable()
 
 
 @by_dialect

@@ -138,6 +138,13 @@ class ModelStep(Step[ModelReply]):
         if self.sink and not self.streamed and value.message.content:
             self.send("text", value.message.content, {"replayed": True} if self.replayed else None)
 
+    def discard(self) -> None:
+        """Drop the request and the errors of a step whose run has ended. A connection or a timer that
+        began inside the step keeps it, and a server should not keep a failed call's history with it."""
+        self.request = _SPENT
+        for scope in self.lineage():
+            scope.error = None
+
     def _emitter(self) -> Emit:
         sink, speaker = self.sink, self.speaker()
         name, step_id = speaker.name, speaker.id

@@ -125,6 +125,8 @@ class Scope:
     hashed: tuple[Sequence[Message], Any] | None = None
     #: The payload of the end event.
     summary: dict[str, Any] | None = None
+    #: The agent and pattern that events and cost trackers name inside it, for a kind that has neither.
+    shown_as: tuple[str, str] | None = None
     started = 0.0
     # A scope is blocked when it is parked, or when all its open children are blocked.
     open_children = blocked_children = 0
@@ -306,6 +308,8 @@ class Scope:
             agent = self.name
         elif kind == "pattern":
             agent, pattern = "", self.pattern_type
+        elif self.shown_as:
+            agent, pattern = self.shown_as
         run.serial = serial = run.serial + 1
         self._place = place = (agent, pattern, self.address if run.durable else str(serial), parent_id)
         return place

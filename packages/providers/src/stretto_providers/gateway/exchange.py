@@ -21,7 +21,6 @@ from stretto_protocols import (
     ModelStep,
     Provider,
     Role,
-    Run,
     Runnable,
     RunOptions,
     Scope,
@@ -60,13 +59,6 @@ _LABELS = {
 _TYPICAL_IMAGE_TOKENS = 1_600
 
 
-class _CallScope(Scope):
-    def _locate(self) -> tuple[str, str, str, str | None]:
-        """Cost trackers and events show the key as the agent."""
-        self._place = place = (self.name, "gateway", *super()._locate()[2:])
-        return place
-
-
 class Exchange:
     """It is the run's `Job`, the sink of its stream, and the interceptor of its model steps."""
 
@@ -82,9 +74,9 @@ class Exchange:
         #: Set if the latest attempt was given the caller's own request.
         self.relay: Relay | None = None
         self._relays: list[Relay] = []
+        self._steps: list[ModelStep] = []
         self._sent: set[str] = set()
         self._broken = ""
-        self._run: Run | None = None
 
     async def run(self) -> None:
         try:
@@ -95,18 +87,12 @@ class Exchange:
             raise
 
     def release(self) -> None:
-        """Free the request now. A run's scopes, its errors and their frames refer to each other, and the
+        """Free the request now. What holds it is part of reference cycles, and the
         collector may come to them only after thousands more abandoned streams."""
         for relay in self._relays:
             relay.release()
-        if run := self._run:
-            for step in run.log:
-                for scope in step.lineage():
-                    scope.error = None
-            run.log.clear()
-            run.state.clear()
-            run.root.task = None
-            del run.root
+        for step in self._steps:
+            step.discard()
         vars(self).clear()
 
     def _admit(self, input: None) -> None:
@@ -114,8 +100,8 @@ class Exchange:
 
     async def _perform(self, input: None) -> None:
         call = self._call
-        with _CallScope("gateway", call.key.name) as scope:
-            self._run = scope.run
+        with Scope("gateway", call.key.name) as scope:
+            scope.shown_as = call.key.name, "gateway"
             scope.run.id = call.id  # as an option, it would be looked up in a journal
             summary: Json = {"key": call.key.name, "dialect": call.dialect, "model": call.model}
             scope.summary = summary
@@ -214,6 +200,7 @@ class Exchange:
     async def intercept(self, step: Step[Any], proceed: Callable[[], Awaitable[Any]], /) -> Any:
         """Decide, for each upstream that is tried, whether the request is relayed or translated."""
         if isinstance(step, ModelStep):
+            self._steps.append(step)
             if self._broken:  # none of the dialects can take back what was sent
                 raise self._interrupted()
             leaf = step.model

@@ -128,9 +128,9 @@ class _Endpoint:
             error = GatewayError("The gateway is shutting down. Send the request again.", 503)
             await self._fail(error, exchange, delivery, send)
         except Exception as error:
-            await self._fail(
-                as_gateway_error(error, bool(exchange and exchange.relay)), exchange, delivery, send
-            )
+            failure = as_gateway_error(error, bool(exchange and exchange.relay))
+            error.__traceback__ = None  # it leads to this frame, and so to the request
+            await self._fail(failure, exchange, delivery, send)
         finally:
             gateway.calls_in_flight -= 1
             if exchange:
