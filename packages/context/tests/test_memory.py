@@ -1,3 +1,4 @@
+import asyncio
 import sqlite3
 import time
 from contextlib import closing
@@ -13,6 +14,7 @@ from stretto_context import (
     MemoryPolicy,
     MemoryStore,
     MemoryStoreSuite,
+    SearchIndex,
     Skill,
     StorageError,
 )
@@ -164,6 +166,27 @@ async def test_users_beyond_the_index_limit_are_still_found():
     for user in "abab":
         await store.store(MemoryEntry(f"code of {user}", user=user))
         assert texts(await store.recall("code", user=user)) == [f"code of {user}"]
+
+
+async def test_other_users_are_served_while_a_large_index_is_built(monkeypatch):
+    store, add, indexed, served = LocalMemoryStore(":memory:"), SearchIndex.add, [], []
+    await store.store_many(MemoryEntry(f"note {number}", user="ana") for number in range(3_000))
+    loop, started = asyncio.get_running_loop(), asyncio.Event()
+
+    def watched(index, *arguments):
+        if not index:
+            loop.call_soon_threadsafe(started.set)
+        if not served:
+            time.sleep(0.001)
+        indexed.append(add(index, *arguments))
+
+    monkeypatch.setattr(SearchIndex, "add", watched)
+    search = asyncio.create_task(store.recall("2999", user="ana"))
+    await started.wait()
+    await store.count(user="bo")
+    served.append(len(indexed))
+    assert texts(await search)[0] == "note 2999"
+    assert served[0] < 3_000
 
 
 async def test_a_configured_key_is_not_stored(store):

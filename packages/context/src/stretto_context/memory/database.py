@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from time import time
+from time import sleep, time
 from typing import TYPE_CHECKING
 
 from stretto_context.errors import StorageError
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from stretto_context.search.index import Floats, SearchIndex
 
 FORMAT = 1
+# How many entries are indexed before other calls get a turn.
+_PART = 250
 
 # `seq` is never reused and an entry's text never changes under it, so a search index only has to catch up.
 # `identity` is what makes two entries the same; `writes` remembers the steps of runs that already wrote.
@@ -243,6 +245,7 @@ class Database:
     ) -> tuple[Hits, float]:
         """The best entries by their match times their reliability, and how much their order counted."""
         hits: Hits = []
+        self._warm(user)
         with self._open() as db:
             index = self._catch_up(db, user).index
             for seq, score in index.search(filters.query, vector, _GROUPS.get(filters.memory_type or "")):
@@ -258,6 +261,7 @@ class Database:
     def backlog(self, user: str) -> tuple[int, list[tuple[int, str]]]:
         """How many entries the user has, and those that the embedder has yet to see."""
         waiting = []
+        self._warm(user)
         with self._open() as db:
             loaded = self._catch_up(db, user)
             for seq in list(loaded.unembedded):
@@ -279,7 +283,17 @@ class Database:
                     (self._embedder, _pack(vector), seq),
                 )
 
-    def _catch_up(self, db: sqlite3.Connection, user: str) -> _Loaded:
+    def _warm(self, user: str) -> None:
+        """Build most of a large index in parts, so that other calls do not wait for all of it."""
+        with self._open() as db:
+            loaded = self._loaded.get(user)
+            missing = _size(db, user) - (len(loaded.index) if loaded and not loaded.index.is_wasteful else 0)
+        for _ in range(missing // _PART):
+            with self._open() as db:
+                self._catch_up(db, user, _PART)
+            sleep(0.001)  # a lock is not fair: without a pause this thread would take it again
+
+    def _catch_up(self, db: sqlite3.Connection, user: str, limit: int = -1) -> _Loaded:
         import numpy as np
 
         loaded = self._loaded.pop(user, None)
@@ -288,8 +302,8 @@ class Database:
         before = len(loaded.index) if loaded.last_seq else -1
         rows = db.execute(
             "SELECT seq, data, iif(embedder = ?, vector, NULL) FROM entries "
-            "WHERE user = ? AND seq > ? ORDER BY seq",
-            (self._embedder, user, loaded.last_seq),
+            "WHERE user = ? AND seq > ? ORDER BY seq LIMIT ?",
+            (self._embedder, user, loaded.last_seq, limit),
         )
         for loaded.last_seq, data, vector in rows:
             entry = _read(data)
