@@ -147,6 +147,13 @@ class OnnxReranker(_OnnxModel):
     def rerank(self, query: str, texts: Sequence[str]) -> Any:
         import numpy as np
 
-        logits = self._run(texts, query, lambda output, _: output.reshape(len(output), -1)[:, -1])
+        logits = self._run(texts, query, self._logits)
         # A gentle curve: logits span about -11 to 11, and the plain one would flatten most of them to 0.
         return 0.5 + 0.5 * np.tanh(logits / 8)
+
+    def _logits(self, output: Any, _mask: Any) -> Any:
+        if output.size != len(output):
+            raise ConfigError(
+                f"'{self.model}' gives several numbers for a text. Use a cross-encoder that gives one."
+            )
+        return output.reshape(-1)
