@@ -154,7 +154,8 @@ class Launch:
             raise ConfigError(f"Run {record.id} was started by a newer Stretto. Upgrade to go on with it.")
         data["models"] = ModelChoice(**data["models"])
         data["step_model"] = data["step_model"] and ModelChoice(**data["step_model"])
-        return cls(**data | {"adapter": NATIVE})
+        data["adapter"] = NATIVE
+        return cls(**data)
 
     @property
     def name(self) -> str:
