@@ -125,8 +125,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("#" * 2_000_001, "max_bytes=2000000"),
         ("```yaml\na: 1\n```", "lines of backticks"),
         ("a:\xa01\nb:\n  c: 1", "Line 1 has a no-break space"),
+        ("a: >-\n \n  b\nc: [", "This is not valid YAML: more indented"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_text_that_is_no_blueprint(refusal, text, message):
     assert message in refusal(load_blueprint_from_str, text)
@@ -200,3 +201,31 @@ def test_damaged_text_is_loaded_or_refused_but_never_crashes():
             continue
         loaded += compile_blueprint(spec, simulate=True).workflow_names == list(spec.workflows)
     assert loaded > 10
+
+
+def test_both_parsers_read_a_text_alike():
+    def prompts(text):
+        try:
+            return load_blueprint_from_str(text, validate=False).agents
+        except BlueprintError:
+            return None
+
+    agents = """\
+ a: {prompt: c.py:d, tools: [f, "g h", i?]}
+ b:
+  prompt: |
+   é k
+   l
+  description: w
+   x # y
+"""
+    pieces, chance = [*"[]{}:,-&*|>'\"#?%@\t\n \\😀\r", "\\ud83d\\ude00", "http://x"], random.Random(0)
+    compared = 0
+    for _ in range(300):
+        at = chance.randrange(len(agents))
+        text = "metadata: {name: n}\nworkflows: {}\nagents:\n"
+        text += agents[:at] + chance.choice(pieces) + agents[at:]
+        if strict := prompts(f"#\u2028\n{text}"):  # that character is left to the YAML 1.2 parser
+            assert prompts(text) == strict, text
+            compared += 1
+    assert compared > 50

@@ -9,15 +9,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+import yaml
 
 from stretto_blueprint.errors import BlueprintError, Location, Severity, ValidationIssue, dotted
+
+if TYPE_CHECKING:
+    from ruamel.yaml.error import MarkedYAMLError
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,30}")
@@ -117,16 +119,34 @@ def parse(text: str, name: str, is_json: bool, limits: LoadLimits) -> tuple[Node
     """The tree and its duplicate keys. Text that has no tree is a `BlueprintError`."""
     reader = _Reader(name, limits)
     text = text.removeprefix("\ufeff")
-    try:
-        if is_json:
+    if is_json:
+        try:
             json.loads(text)
-            text = text.replace("\t", " ")  # in JSON a tab can only be spacing, which YAML forbids
-        return reader.read(text), reader.issues
-    except json.JSONDecodeError as error:
-        reader.stop(Node(error.lineno, error.colno), f"This is not valid JSON: {error.msg}.")
+        except json.JSONDecodeError as error:
+            reader.stop(Node(error.lineno, error.colno), f"This is not valid JSON: {error.msg}.")
+        except RecursionError:
+            reader.stop(Node(1, 1), f"Values are nested deeper than max_depth={limits.max_depth}.")
+        except ValueError as error:
+            reader.stop(Node(1, 1), f"This text cannot be read: {error}.")
+        text = text.replace("\t", " ")  # in JSON a tab can only be spacing, which YAML forbids
+    # libyaml is some twenty times as fast, but knows only YAML 1.1, which also has other line breaks.
+    if not re.search("[\x85\u2028\u2029]", text):
+        with suppress(yaml.YAMLError, UnicodeError, RecursionError):
+            return reader.read(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))), reader.issues
+    return _parse_yaml_1_2(text, _Reader(name, limits))
+
+
+def _parse_yaml_1_2(text: str, reader: _Reader) -> tuple[Node, list[ValidationIssue]]:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError
+    from ruamel.yaml.reader import ReaderError
+
+    try:
+        return reader.read(YAML(typ="safe", pure=True).parse(text)), reader.issues
     except RecursionError:
-        reader.stop(Node(1, 1), f"Values are nested deeper than max_depth={limits.max_depth}.")
+        reader.stop(Node(1, 1), f"Values are nested deeper than max_depth={reader.limits.max_depth}.")
     except MarkedYAMLError as error:
+        error.problem = error.problem or error.context  # some have only one of the two
         mark = error.problem_mark or error.context_mark
         place = Node(mark.line + 1, mark.column + 1)
         reader.stop(place, f"This is not valid YAML: {error.problem}.{_advice(error, text)}")
@@ -152,6 +172,11 @@ def _advice(error: MarkedYAMLError, text: str) -> str:
     return f" Check what begins on line {error.context_mark.line + 1}." if error.context_mark else ""
 
 
+def _kind(event: Any) -> str:
+    """Both parsers have the same events, in classes of their own."""
+    return type(event).__name__
+
+
 class _Reader:
     events: Iterator[Any]
 
@@ -161,11 +186,11 @@ class _Reader:
         self.anchors: dict[str, Node] = {}
         self.values = 0
 
-    def read(self, text: str) -> Node:
-        self.events = YAML(typ="safe", pure=True).parse(text)
+    def read(self, events: Iterator[Any]) -> Node:
+        self.events = events
         root = None
         for event in self.events:
-            if isinstance(event, events.DocumentStartEvent):
+            if _kind(event) == "DocumentStartEvent":
                 document = self._node(next(self.events), 0)
                 if root is None:
                     root = document
@@ -184,7 +209,7 @@ class _Reader:
 
     def _node(self, event: Any, depth: int) -> Node:
         node = Node(event.start_mark.line + 1, event.start_mark.column + 1)
-        if isinstance(event, events.AliasEvent):
+        if _kind(event) == "AliasEvent":
             if (target := self.anchors.get(event.anchor)) is None:
                 self.stop(node, f"No finished value above has the anchor &{event.anchor}.")
             self._count(node, target.size, depth + target.height)
@@ -192,7 +217,7 @@ class _Reader:
         if event.tag is not None:
             self.stop(node, "YAML tags are not allowed. Put text that begins with ! in quotes.")
         before = self.values
-        is_scalar = isinstance(event, events.ScalarEvent)
+        is_scalar = _kind(event) == "ScalarEvent"
         self._count(node, 1 + len(event.value) // _CHARS_PER_VALUE if is_scalar else 1, depth)
         if is_scalar:
             # An escaped surrogate pair, as JSON writes an emoji, arrives as two halves.
@@ -200,10 +225,10 @@ class _Reader:
             node.plain = not event.style
         else:
             children = []
-            while not isinstance(child := next(self.events), events.CollectionEndEvent):
+            while not _kind(child := next(self.events)).endswith("EndEvent"):
                 children.append(self._node(child, depth + 1))
             node.height = 1 + max((child.height for child in children), default=0)
-            is_list = isinstance(event, events.SequenceStartEvent)
+            is_list = _kind(event) == "SequenceStartEvent"
             node.items = children if is_list else self._entries(node, children)
         node.size = self.values - before
         if event.anchor:
