@@ -16,6 +16,7 @@ import httpx2
 import pytest
 from typer.testing import CliRunner
 
+from stretto_context import ContextLedger, LocalMemoryStore, MemoryContext
 from stretto_patterns import Agent, Pipeline
 from stretto_protocols import MockLLM
 from stretto_providers import Gateway, model
@@ -190,6 +191,26 @@ async def test_a_keys_budget_covers_the_calls_inside_a_workflow():
     assert '"reasoning_content":"a: word' in first.text
     assert (first.text.count('"content":"word'), second.status_code, llm.call_count) == (1, 429, 5)
     assert keys.usage(keys.get("capped"))["mock"].cost == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("show_work", [False, True])
+async def test_a_workflow_remembers_for_each_key_apart(show_work):
+    keys, llm = open_keys(), MockLLM(["Noted."])
+    with LocalMemoryStore("memory.db") as store:
+        agent = Agent("desk", llm).set_context(
+            ContextLedger(memory=MemoryContext(store, remember=True, user="anyone"))
+        )
+        gateway = Gateway(keys, {"m": agent}, show_work=show_work)
+        ada, bob = keys.create("ada"), keys.create("bob")
+        recalled = []
+        for key, text in ((ada, "My locker code is 4711"), (bob, "Locker code?"), (ada, "Locker code?")):
+            async with client(gateway, key) as http:
+                reply = await http.post(
+                    PATHS["responses"], json={"model": "m", "input": text, "stream": True}
+                )
+            assert "response.completed" in reply.text
+            recalled.append("4711" in str(llm.call_log[-1]))
+    assert recalled == [True, False, True]
 
 
 # The command

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import re
 from asyncio import CancelledError
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -20,7 +20,6 @@ from stretto_protocols import (
     ModelRequest,
     ModelStep,
     Provider,
-    Role,
     Runnable,
     RunOptions,
     Scope,
@@ -32,12 +31,13 @@ from stretto_protocols import (
     execute,
     runs_under,
 )
-from stretto_providers.gateway.apis.base import SYSTEM_TEXT, Writer, field
+from stretto_providers.gateway.apis.base import Writer, field
 from stretto_providers.gateway.apis.responses import RESPONSES, input_items
 from stretto_providers.gateway.calls import GatewayCall, GatewayHook
 from stretto_providers.gateway.delivery import Delivery
 from stretto_providers.gateway.errors import GatewayError, as_gateway_error
 from stretto_providers.gateway.relay import FRAMES, Direct, Relay
+from stretto_providers.gateway.workflows import as_user, narrate, task_of
 from stretto_providers.litellm_provider import LiteLLMProvider
 from stretto_providers.remote import RemoteModel, estimate_input, fail_fast
 from stretto_providers.sdk_providers import AnthropicProvider, OpenAIProvider
@@ -274,19 +274,15 @@ class Exchange:
 
     async def _run_workflow(self, workflow: Runnable, scope: Scope, show_work: bool) -> ModelReply:
         self._check_translatable(workflow)
-        request = self._call.request
-        if request.output or request.settings.tool_choice not in (None, "auto", "none"):
-            raise GatewayError(
-                f"'{self._call.model}' is a workflow. It decides the form of its answer, "
-                "and calls only its own tools."
-            )
-        messages = request.messages
-        plain = len(messages) == 1 and not messages[0].parts and messages[0].role is Role.USER
-        task: Any = messages[0].content if plain else _task_last(messages)
+        task = task_of(self._call)
+        options = as_user(workflow, self._call.key.id)
         result: Any = None
         try:
             with runs_under(self._hooks):
-                result = await (self._watch(workflow, task) if show_work else workflow.run(task))
+                if show_work:
+                    result = await narrate(workflow.stream(task, **options), self._hear)
+                else:
+                    result = await workflow.run(task, **options)
         except Exception as error:
             result, failure = error, as_gateway_error(error)
             # A client's retry would be a new run, which pays for each step again and repeats its tools.
@@ -304,20 +300,6 @@ class Exchange:
             Message.assistant(str(text)), usage or Usage(estimated=True), "stop", self._call.model
         )
 
-    async def _watch(self, workflow: Runnable, task: Any) -> Any:
-        """Only the end of a run says which text is the answer, so all before it is sent as reasoning."""
-        speaker, result = None, None
-        async with aclosing(cast(AsyncGenerator[StreamChunk, None], workflow.stream(task))) as chunks:
-            async for chunk in chunks:
-                result = chunk.result
-                if chunk.chunk_type == "text":
-                    label = "" if chunk.step_id == speaker else f"\n\n{chunk.agent_name}: "
-                    self._hear(
-                        StreamChunk((label if speaker else label.lstrip()) + chunk.content, "", "reasoning")
-                    )
-                    speaker = chunk.step_id
-        return result
-
     async def _count(self, served: object) -> Json:
         request = self._call.request
         if self._hooks.budgets:  # counting is free
@@ -331,11 +313,3 @@ class Exchange:
         calls = [call for message in request.messages for call in message.tool_calls]
         tokens = estimate_input(request) + sum(estimate_tokens(str(call.arguments)) for call in calls)
         return {"input_tokens": tokens + _TYPICAL_IMAGE_TOKENS * len(self._call.reader.images)}
-
-
-def _task_last(messages: Sequence[Message]) -> list[Message]:
-    """A workflow takes the last message as its task, and clients may put system text after that."""
-    return sorted(
-        messages,
-        key=lambda message: message.role is not Role.SYSTEM and not message.metadata.get(SYSTEM_TEXT),
-    )

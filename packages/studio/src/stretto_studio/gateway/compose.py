@@ -54,11 +54,11 @@ class _Launched:
     def __init__(self, flow: Pattern, labels: dict[str, Any]) -> None:
         self.name, self._flow, self._labels = flow.name, flow, labels
 
-    def run(self, input: Any, /) -> Awaitable[Any]:
-        return self._flow.run(input, labels=self._labels)
+    def run(self, input: Any, /, user: str | None = None) -> Awaitable[Any]:
+        return self._flow.run(input, user=user, labels=self._labels)
 
-    def stream(self, input: Any, /) -> AsyncIterator[StreamChunk]:
-        return self._flow.stream(input, labels=self._labels)
+    def stream(self, input: Any, /, user: str | None = None) -> AsyncIterator[StreamChunk]:
+        return self._flow.stream(input, user=user, labels=self._labels)
 
 
 def _workflows(files: Sequence[Path], models: ModelChoice, cleanup: ExitStack) -> dict[str, _Launched]:
