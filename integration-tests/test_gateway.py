@@ -21,7 +21,8 @@ from stretto_patterns import Agent, Pipeline
 from stretto_protocols import MockLLM
 from stretto_providers import Gateway, model
 from stretto_studio.cli import app
-from stretto_studio.gateway.compose import key_budgets, open_gateway, open_keys
+from stretto_studio.gateway.compose import open_gateway
+from stretto_studio.gateway.keys import key_budgets, open_keys
 from stretto_studio.launch import ModelChoice
 
 ROOT = Path(__file__).parent.parent
@@ -40,6 +41,7 @@ agents:
 workflows:
   support: {pattern: pipeline, agents: {stages: [first, second]}}
   reviewed: {pattern: human_in_the_loop, agents: {agent: first}}
+  twice: {pattern: pipeline, agents: {stages: [reviewed, second]}}
 """
 
 
@@ -197,9 +199,7 @@ async def test_a_keys_budget_covers_the_calls_inside_a_workflow():
 async def test_a_workflow_remembers_for_each_key_apart(show_work):
     keys, llm = open_keys(), MockLLM(["Noted."])
     with LocalMemoryStore("memory.db") as store:
-        agent = Agent("desk", llm).set_context(
-            ContextLedger(memory=MemoryContext(store, remember=True, user="anyone"))
-        )
+        agent = Agent("desk", llm).set_context(ContextLedger(memory=MemoryContext(store, remember=True)))
         gateway = Gateway(keys, {"m": agent}, show_work=show_work)
         ada, bob = keys.create("ada"), keys.create("bob")
         recalled = []
@@ -324,6 +324,31 @@ async def test_a_blueprints_workflows_are_models_and_a_waiting_one_can_be_approv
     assert (waiting.status_code, waiting.json()["error"]["code"]) == (409, "run_paused")
     approved = await asyncio.to_thread(stretto, "runs", "approve", waiting.headers["x-stretto-run-id"])
     assert approved.stdout.strip() == "For review"
+
+
+async def test_an_approved_run_stays_within_its_keys_budget(upstream):
+    Path("desk.yaml").write_text(BLUEPRINT)
+    upstream.default = lambda body: upstream.Answer(tokens=(10, 0, 0, 100))
+    runs = {}
+    with open_gateway(
+        [Path("desk.yaml")], models=ModelChoice("openai:m", upstream.url, PRICE), log_calls=False
+    ) as gateway:
+        for name, dollars in (("spent", 0.1), ("ample", 1), ("revoked", 1)):
+            async with client(gateway, gateway.keys.create(name, daily_usd=dollars)) as http:
+                waiting = await http.post("/v1/runs", json=question("responses", "twice"))
+                runs[name] = waiting.headers["x-stretto-run-id"]
+
+    async def approve(name, *flags, code=0):
+        return await asyncio.to_thread(stretto, "runs", "approve", runs[name], *flags, code=code)
+
+    assert "daily_usd" in (await approve("spent", code=1)).stderr
+    assert len(upstream.bodies) == 3
+    await approve("ample")
+    assert upstream.bodies[-1]["max_tokens"] == 900
+    assert "2 calls, $0.2000" in stretto("keys", "list").stdout
+    stretto("keys", "revoke", "revoked")
+    assert "--budget" in (await approve("revoked", code=2)).stderr
+    await approve("revoked", "--budget", "1")
 
 
 async def test_the_configuration_names_aliases_upstreams_and_hooks(upstream, monkeypatch):

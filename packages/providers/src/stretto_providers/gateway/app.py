@@ -115,7 +115,7 @@ class Gateway:
                 raise GatewayError(
                     "This key has a budget, and the gateway was given no `budgets` to hold it.", 403
                 )
-            trackers = (_Meter(self.keys, key), *([] if self._tracker is None else [self._tracker]))
+            trackers = (self.keys.meter(key), *([] if self._tracker is None else [self._tracker]))
             hooks = self._key_hooks[key] = Hooks(() if self._bus is None else (self._bus,), trackers, budgets)
         return hooks
 
@@ -129,13 +129,3 @@ class Gateway:
     async def read_json(self, request: Request) -> Json:
         """The request's JSON object, within `max_body_bytes`."""
         return await read_json(request.receive, request.headers, self.limits)
-
-
-class _Meter:
-    def __init__(self, keys: KeyStore, key: ApiKey) -> None:
-        self._keys, self._key = keys, key
-
-    def record(
-        self, pattern: str, agent: str, model: str, inputs: int, outputs: int, cost: float | None, /
-    ) -> None:
-        self._keys.add_usage(self._key, model, inputs, outputs, cost)

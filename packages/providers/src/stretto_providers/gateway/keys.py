@@ -17,7 +17,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
-from stretto_protocols import ConfigError, Usage, did_you_mean, register_secret
+from stretto_protocols import ConfigError, CostRecorder, Usage, did_you_mean, register_secret
 from stretto_providers.gateway.database import connect, default_path
 from stretto_providers.gateway.payloads import parse, render
 
@@ -147,6 +147,10 @@ class KeyStore:
             raise ConfigError(f"There is no key named '{name}'. {did_you_mean(name, list(keys))}")
         return keys[name]
 
+    def with_id(self, key_id: str) -> ApiKey | None:
+        """The key with this id, unless it was revoked."""
+        return next((key for key in (_OWNER, *self.list_keys()) if key.id == key_id), None)
+
     def list_keys(self) -> list[ApiKey]:
         stored = [
             _decode(data)
@@ -175,6 +179,10 @@ class KeyStore:
                 query, (key.id, since)
             ).fetchall()
         }
+
+    def meter(self, key: ApiKey) -> CostRecorder:
+        """A cost tracker that adds to the key's usage."""
+        return _Meter(self, key)
 
     def add_usage(
         self, key: ApiKey, model: str, input_tokens: int, output_tokens: int, cost: float | None
@@ -217,6 +225,16 @@ class KeyStore:
         self.flush()
         self._reader.close()
         self._db.close()
+
+
+class _Meter:
+    def __init__(self, keys: KeyStore, key: ApiKey) -> None:
+        self._keys, self._key = keys, key
+
+    def record(
+        self, pattern: str, agent: str, model: str, inputs: int, outputs: int, cost: float | None, /
+    ) -> None:
+        self._keys.add_usage(self._key, model, inputs, outputs, cost)
 
 
 _OWNER = ApiKey("owner", "owner", admin=True)

@@ -100,7 +100,7 @@ def _announce(gateway: Gateway, url: str, json: bool) -> None:
 @contextmanager
 def _keys(json: bool, home: Path | None) -> Iterator[KeyStore]:
     from stretto_studio.cli.terminal import session
-    from stretto_studio.gateway.compose import open_keys
+    from stretto_studio.gateway.keys import open_keys
 
     with session(json, home), closing(open_keys()) as store:
         yield store

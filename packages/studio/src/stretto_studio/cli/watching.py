@@ -27,6 +27,7 @@ from stretto_protocols import (
 from stretto_studio.cli import terminal
 from stretto_studio.cli.questions import how_to_answer, pending_data
 from stretto_studio.cli.terminal import Session, say
+from stretto_studio.gateway.keys import charged_to_its_key
 from stretto_studio.launch import Launch
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ def watch(
     result: Result | None = None
     error: BaseException | None = None
     with ExitStack() as stack:
+        stack.enter_context(charged_to_its_key(journal, run_id, launch.budget is not None))
         hear = None if progress == "none" else _show_progress(stack, graph, progress)
         stack.callback(graph.close)  # console traces come before the finished tree
         stack.enter_context(redirect_stdout(sys.stderr))  # what a tool prints is not the answer

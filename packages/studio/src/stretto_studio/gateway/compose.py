@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import logging
-import os
-import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stretto_compress import BudgetAlert, CostBudget, TokenBudget
 from stretto_context import LocalMemoryStore
-from stretto_protocols import Budget, ConfigError, StreamChunk
-from stretto_providers import ApiKey, Gateway, KeyStore
+from stretto_protocols import ConfigError, StreamChunk
+from stretto_providers import Gateway
 from stretto_studio.gateway.config import load_config
+from stretto_studio.gateway.keys import KEY_LABEL, key_budgets, open_keys
 from stretto_studio.gateway.memory import MemoryHook
 from stretto_studio.gateway.profiles import ClientProfiles, ProfileRoutes
 from stretto_studio.launch import Launch, ModelChoice, home, open_journal
@@ -23,29 +20,6 @@ from stretto_trace import ConsoleExporter, JsonlExporter, TraceEventBus
 
 if TYPE_CHECKING:
     from stretto_patterns import Pattern
-
-logger = logging.getLogger("stretto")
-
-
-def open_keys() -> KeyStore:
-    return KeyStore(home() / "keys.db", owner_key=os.environ.get("STRETTO_API_KEY", "").strip() or None)
-
-
-def key_budgets(key: ApiKey) -> list[Budget]:
-    """The budgets that hold a key to its `daily_usd` and `daily_tokens`, across processes and restarts."""
-
-    def alert(alert: BudgetAlert) -> None:
-        logger.warning(
-            "The key '%s' has used %.0f%% of today's budget.", key.name, 100 * alert.spent / alert.limit
-        )
-
-    shared: dict[str, Any] = {"name": key.id, "path": home() / "budgets.db", "on_alert": alert}
-    budgets: list[Budget] = []
-    if key.daily_usd is not None:
-        budgets.append(CostBudget(daily_usd=key.daily_usd, **shared))
-    if key.daily_tokens is not None:
-        budgets.append(TokenBudget(sys.maxsize, None, daily_limit=key.daily_tokens, **shared))
-    return budgets
 
 
 class _Launched:
@@ -55,10 +29,10 @@ class _Launched:
         self.name, self._flow, self._labels = flow.name, flow, labels
 
     def run(self, input: Any, /, user: str | None = None) -> Awaitable[Any]:
-        return self._flow.run(input, user=user, labels=self._labels)
+        return self._flow.run(input, user=user, labels={**self._labels, KEY_LABEL: user})
 
     def stream(self, input: Any, /, user: str | None = None) -> AsyncIterator[StreamChunk]:
-        return self._flow.stream(input, user=user, labels=self._labels)
+        return self._flow.stream(input, user=user, labels={**self._labels, KEY_LABEL: user})
 
 
 def _workflows(files: Sequence[Path], models: ModelChoice, cleanup: ExitStack) -> dict[str, _Launched]:
