@@ -379,6 +379,17 @@ def test_bad_requests_are_refused_early(gateway, server):
     assert not server.bodies
 
 
+@by_dialect
+def test_a_deep_body_or_an_endless_name_is_the_callers_error(gateway, server, dialect):
+    running = gateway()
+    path, body = running.question(dialect, "mock:echo")
+    deep = json.dumps(body)[:-1] + f', "metadata": {"[" * 1010}{"]" * 1010}}}'
+    reply = running.request("POST", path, content=deep)
+    assert (reply.status_code, "max_json_depth" in reply.text) == (400, True)
+    reply = running.ask(dialect, "mock:" + "x" * 100_000)
+    assert (reply.status_code, len(reply.text) < 500) == (400, True)
+
+
 def test_calls_beyond_max_calls_are_told_to_come_back(gateway, server):
     running = gateway(limits=GatewayLimits(max_calls=1))
     server.answer(fault="stall")

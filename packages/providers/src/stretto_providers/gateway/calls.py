@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from stretto_protocols import Message, ModelReply, ModelRequest, Role
 from stretto_providers.gateway.apis.base import Api, Reader, field, new_id
 from stretto_providers.gateway.apis.seals import Sealer
+from stretto_providers.gateway.errors import GatewayError
 from stretto_providers.gateway.keys import ApiKey
 from stretto_providers.wire.common import Json
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from starlette.routing import BaseRoute
 
     from stretto_providers.gateway.app import Gateway
+
+MAX_NAME_CHARS = 512
 
 
 class GatewayCall:
@@ -27,6 +30,8 @@ class GatewayCall:
         self.key, self.headers = key, headers
         #: A hook may name another model, even one that the key could not ask for.
         self.model: str = field(body, "model", str, True)
+        if len(self.model) > MAX_NAME_CHARS:  # it goes into headers, logs, caches and the key's usage
+            raise GatewayError(f"A model's name has at most {MAX_NAME_CHARS} characters.")
         self.stream = bool(field(body, "stream", bool))
         #: For a hook to keep something between `before` and `after`.
         self.state: dict[str, Any] = {}

@@ -51,7 +51,23 @@ async def read_json(receive: Receive, headers: Mapping[str, str], limits: Gatewa
         raise GatewayError(f"The body is not valid JSON: {error}.") from None
     if not isinstance(body, dict):
         raise GatewayError("The body must be a JSON object.")
+    _check_depth(body, limits)
     return body
+
+
+def _check_depth(body: Json, limits: GatewayLimits) -> None:
+    """The parser reads deeper than Python can write."""
+    level: list[Any] = [body]
+    for _ in range(int(limits.max_json_depth)):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if type(outer) is dict else outer)
+            if type(inner) is dict or type(inner) is list
+        ]
+        if not level:
+            return
+    raise GatewayError(f"The request is nested deeper than max_json_depth ({limits.max_json_depth}).")
 
 
 def _check_size(size: int, limits: GatewayLimits) -> None:

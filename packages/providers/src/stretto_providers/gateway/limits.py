@@ -16,6 +16,8 @@ from stretto_providers.limits import require_positive
 class GatewayLimits:
     #: The largest request, and the largest conversation behind a `previous_response_id`.
     max_body_bytes: int = 32 * 2**20
+    #: How deep a request's lists and objects may be nested.
+    max_json_depth: int = 128
     #: Calls in flight at once.
     max_calls: int = 10_000
     #: How far a client may fall behind its stream.
