@@ -390,6 +390,15 @@ def test_a_deep_body_or_an_endless_name_is_the_callers_error(gateway, server, di
     assert (reply.status_code, len(reply.text) < 500) == (400, True)
 
 
+def test_what_a_route_does_not_offer_is_refused_in_the_callers_dialect(gateway):
+    running = gateway()
+    for path, kind in (("/v1/messages", "error"), ("/v1/chat/completions", None)):
+        reply = running.request("GET", path)
+        assert (reply.status_code, reply.headers["allow"], reply.json().get("type")) == (405, "POST", kind)
+    with pytest.raises(openai.BadRequestError, match="not streamed again"):
+        running.openai().responses.retrieve(running.ask("responses", "chat").json()["id"], stream=True)
+
+
 def test_calls_beyond_max_calls_are_told_to_come_back(gateway, server):
     running = gateway(limits=GatewayLimits(max_calls=1))
     server.answer(fault="stall")

@@ -27,6 +27,18 @@ from stretto_providers.gateway.payloads import render
 from stretto_providers.wire.common import Json
 
 
+class _Route(Route):
+    """Refuses a wrong method in the caller's dialect, where Starlette would in plain text."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self.methods or scope["method"] in self.methods:
+            await self.app(scope, receive, send)
+            return
+        allowed = ", ".join(sorted(self.methods))
+        error = GatewayError(f"This route takes {allowed}.", 405, headers={"allow": allowed})
+        await _error_response(error, Request(scope))(scope, receive, send)
+
+
 def router(gateway: Gateway) -> Router:
     return Router(gateway.routes, False, Routes(gateway).not_found, lifespan=gateway.lifespan)
 
@@ -45,7 +57,7 @@ def keyed_route(gateway: Gateway, path: str, handler: Handler, methods: Sequence
             else Response(render(result), media_type="application/json")
         )
 
-    return Route(path, endpoint, methods=list(methods))
+    return _Route(path, endpoint, methods=list(methods))
 
 
 class Routes:
@@ -55,18 +67,18 @@ class Routes:
     def all(self) -> list[BaseRoute]:
         gateway = self._gateway
         return [
-            Route("/v1/chat/completions", _Endpoint(gateway, CHAT), methods=["POST"]),
-            Route("/v1/messages", _Endpoint(gateway, MESSAGES), methods=["POST"]),
-            Route("/v1/responses", _Endpoint(gateway, RESPONSES), methods=["POST"]),
-            Route("/v1/runs", _Endpoint(gateway, RESPONSES), methods=["POST"]),
-            Route(
+            _Route("/v1/chat/completions", _Endpoint(gateway, CHAT), methods=["POST"]),
+            _Route("/v1/messages", _Endpoint(gateway, MESSAGES), methods=["POST"]),
+            _Route("/v1/responses", _Endpoint(gateway, RESPONSES), methods=["POST"]),
+            _Route("/v1/runs", _Endpoint(gateway, RESPONSES), methods=["POST"]),
+            _Route(
                 "/v1/messages/count_tokens", _Endpoint(gateway, MESSAGES, count_only=True), methods=["POST"]
             ),
             gateway.route("/v1/models", self._list_models),
             gateway.route("/v1/models/{name:path}", self._describe_model),
             gateway.route("/v1/responses/{id}", self._stored_response, methods=["GET", "DELETE"]),
             gateway.route("/v1/responses/{id}/input_items", self._stored_input),
-            Route("/health", JSONResponse({"status": "ok"}), methods=["GET"]),
+            _Route("/health", JSONResponse({"status": "ok"}), methods=["GET"]),
         ]
 
     async def not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -86,6 +98,8 @@ class Routes:
 
     async def _stored_response(self, request: Request, key: ApiKey) -> Json:
         response_id = request.path_params["id"]
+        if request.query_params.get("stream") == "true":  # the SDK would read JSON as an empty stream
+            raise GatewayError("A stored response is not streamed again. Leave out 'stream'.")
         if request.method != "DELETE":
             return await self._responses.get(key, response_id)
         await self._responses.delete(key, response_id)
@@ -147,7 +161,8 @@ class _Endpoint:
 
 
 def _error_response(error: GatewayError, request: Request) -> Response:
-    status, body = error.for_anthropic() if "anthropic-version" in request.headers else error.for_openai()
+    anthropic = "anthropic-version" in request.headers or "/v1/messages" in request.scope["path"]
+    status, body = error.for_anthropic() if anthropic else error.for_openai()
     return Response(render(body), status, error.headers, "application/json")
 
 
