@@ -635,6 +635,22 @@ def test_what_a_hook_changes_is_never_sent_as_it_was(gateway, server, dialect, s
     assert "Ada" not in json.dumps(server.bodies)
 
 
+@pytest.mark.parametrize("upstream", ["chat", "responses"])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_hooks_context_is_neither_shown_to_the_caller_nor_stored(gateway, server, upstream, stream):
+    class Rules(GatewayHook):
+        async def before(self, call):
+            call.add_context("House rules.")
+
+    running = gateway(hooks=[Rules()])
+    reply = running.ask("responses", upstream, instructions="Be brief.", stream=stream)
+    response = events_of(reply)[-1]["response"] if stream else reply.json()
+    stored = running.request("GET", f"/v1/responses/{response['id']}")
+    assert "House rules." in json.dumps(server.bodies)
+    assert "House rules." not in reply.text + stored.text
+    assert stored.json()["instructions"] == "Be brief."
+
+
 def test_each_call_is_traced_under_its_request_id(gateway, server):
     reply = gateway(trace_bus=(bus := Events())).ask(
         "messages", "chat", headers={"x-claude-code-session-id": "s1"}

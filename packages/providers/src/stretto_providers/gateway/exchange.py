@@ -32,7 +32,7 @@ from stretto_protocols import (
     runs_under,
 )
 from stretto_providers.gateway.apis.base import Writer, field
-from stretto_providers.gateway.apis.responses import RESPONSES, input_items
+from stretto_providers.gateway.apis.responses import RESPONSES, ResponsesWriter, input_items
 from stretto_providers.gateway.calls import GatewayCall, GatewayHook
 from stretto_providers.gateway.delivery import Delivery
 from stretto_providers.gateway.errors import GatewayError, as_gateway_error
@@ -119,10 +119,13 @@ class Exchange:
         gateway, call = self._gateway, self._call
         gateway.catalog.check(call.model, call.key)
         own_items = await self._recall() if call._api is RESPONSES else None
+        instructions = call._body.get("instructions")
         for hook in gateway.hooks:
             await hook.before(call)
         served = await gateway.catalog.resolve(call.model, call.key)
         self.writer = writer = call._api.writer(call.reader, call.model, gateway.sealer)
+        if isinstance(writer, ResponsesWriter):
+            writer.echo_instructions(instructions)
         if self._count_only:
             self.body = await self._count(served)
             return

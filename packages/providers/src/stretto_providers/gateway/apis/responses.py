@@ -18,7 +18,6 @@ _CLIENT_TOOLS = ("local_shell", "apply_patch", "computer", "computer_use_preview
 _ENCRYPTED = "reasoning.encrypted_content"
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 _ECHOED = (
-    "instructions",
     "max_output_tokens",
     "metadata",
     "reasoning",
@@ -205,6 +204,10 @@ class ResponsesWriter(Writer):
             "parallel_tool_calls": self.asked.get("parallel_tool_calls") is not False,
             **{name: self.asked.get(name) for name in _ECHOED},
         }
+
+    def echo_instructions(self, given: Any) -> None:
+        """Show the caller's own. What hooks add, such as policy and memories, is not sent back or stored."""
+        self.body["instructions"] = self._own["instructions"] = given
 
     def _event(self, kind: str, **fields: Any) -> bytes:
         self._sequence += 1
