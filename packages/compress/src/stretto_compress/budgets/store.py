@@ -75,6 +75,8 @@ class Store:
         self._settlements: list[tuple[Ticket, float, Settled | None]] = []
         self._thread: threading.Thread | None = None
         self._finishing = False
+        #: Whether the thread looks again within `POLL_SECONDS` without being woken.
+        self._busy = False
         # The rest belongs to the thread.
         self._db: sqlite3.Connection | None = None
         self._lines: dict[str, deque[Ticket]] = {}
@@ -90,7 +92,9 @@ class Store:
         """Replace what the ticket holds or waits for with `charge`."""
         with self._changed:
             self._settlements.append((ticket, charge, then))
-            self._wake()
+            # While calls keep coming, the next one's commit takes this along, unless someone waits for it.
+            if not self._busy or self._lines:
+                self._wake()
 
     def finish(self) -> None:
         """Write the last settlements, or they would stay charged in full."""
@@ -110,9 +114,10 @@ class Store:
         while True:
             with self._changed:
                 if not (self._requests or self._settlements or self._finishing):
-                    self._changed.wait(POLL_SECONDS if self._lines else RENEW_SECONDS)
+                    self._changed.wait(POLL_SECONDS if self._lines or self._busy else RENEW_SECONDS)
                 requests, self._requests = self._requests, []
                 settlements, self._settlements = self._settlements, []
+                self._busy = bool(requests)
                 if not (requests or settlements) and (self._finishing or not (self._lines or self._rows)):
                     self._thread, db, self._db = None, self._db, None
                     break
