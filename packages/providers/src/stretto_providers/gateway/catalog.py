@@ -115,7 +115,7 @@ class Catalog:
         self._private = [_Listing(f"{each.name}/", each.server, each.options) for each in upstreams]
         self._vendors, self._max_age = vendors, max_age
         self._server = lru_cache(maxsize=None)(lambda prefix: model(f"{prefix}:*"))
-        self._sibling = lru_cache(maxsize=1024)(lambda prefix, name: self._server(prefix)._sibling(name, {}))
+        self._vendor_model = lru_cache(maxsize=1024)(self._find_vendor_model)
         self._public = [
             _Listing(f"{name}:", server, {})
             for name in _VENDORS
@@ -156,12 +156,17 @@ class Catalog:
                 if listing.failed:
                     raise GatewayError(f"The server behind '{listing.prefix}' did not list its models.", 502)
                 raise self._unknown(name, key)
+        if isinstance(answer := self._vendor_model(name), str):
+            raise self._unknown(name, key, answer)
+        return answer
+
+    def _find_vendor_model(self, name: str) -> RemoteModel | str:
+        """The model, or what to say of why there is none."""
         if not self._vendors or not (parts := _split(name)):
-            raise self._unknown(name, key)
+            return ""
         if variable := _lacking(*parts):
-            raise self._unknown(name, key, f"The server has no {variable}. ")
-        vendor_model: RemoteModel = self._sibling(*parts)
-        return vendor_model
+            return f"The server has no {variable}. "
+        return self._server(parts[0])._sibling(parts[1], {})
 
     def _unknown(self, name: str, key: ApiKey, cause: str = "") -> GatewayError:
         advice = did_you_mean(name, list(self._known(key)))

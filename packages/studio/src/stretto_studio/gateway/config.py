@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from stretto_blueprint import missing_key
-from stretto_blueprint.imports import import_object
 from stretto_protocols import ConfigError, Provider, did_you_mean, register_secret
 from stretto_providers import (
     FallbackChain,
@@ -96,6 +94,8 @@ def _read(config: GatewayConfig, data: dict[str, Any]) -> None:
 
 
 def _hooks(references: Any, folder: Path) -> list[GatewayHook]:
+    from stretto_blueprint.imports import import_object
+
     if not isinstance(references, list) or not all(
         isinstance(each, str) and ":" in each for each in references
     ):
@@ -120,6 +120,8 @@ def _provider(entry: Any, earlier: dict[str, Provider]) -> Provider:
 
 
 def _model(name: str, **options: Any) -> Provider:
+    from stretto_blueprint import missing_key
+
     if variable := missing_key(made := model(name, **options)):
         raise ConfigError(f"{made.model_id} needs a key. Set {variable}.")
     return made
