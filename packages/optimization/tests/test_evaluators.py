@@ -27,6 +27,7 @@ async def judged(check, answer, expected=None, **options):
     ("check", "answer", "expected", "status"),
     [
         (exact_match, " Paris\n", "Paris", "passed"),
+        (exact_match(), "caf\xe9 noir", "cafe\u0301\xa0noir", "passed"),
         (exact_match(), "paris", "Paris", "failed"),
         (exact_match(ignore_case=True), "paris", "Paris", "passed"),
         (exact_match(), '```json\n{"b": 2, "a": 1}\n```', {"a": 1, "b": 2}, "passed"),

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from stretto_optimization.dataset_files import Row, column_name, read_rows, write_rows
 from stretto_optimization.errors import DatasetError
@@ -164,7 +165,7 @@ def as_text(value: Any) -> str:
 
 
 def _gist(case: Case) -> str:
-    return " ".join(case.input.casefold().split())
+    return " ".join(normalize("NFC", case.input).casefold().split())
 
 
 def _split_named(name: str, where: str) -> str:
@@ -180,7 +181,7 @@ def _read_cases(rows: Iterable[Row], theirs: Mapping[str, str], name: str) -> tu
     for where, row in rows:
         case = _read_case(row, theirs, where)
         if not case.key:
-            key = digest(case.input, 6)
+            key = digest(normalize("NFC", case.input), 6)
             uses[key] += 1
             case = replace(case, key=key if uses[key] == 1 else f"{key}-{uses[key]}")
         if cases.setdefault(case.key, case) is not case:

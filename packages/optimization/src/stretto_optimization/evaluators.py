@@ -247,7 +247,7 @@ def _source_of(function: Any) -> str:
 
 
 def _fold(text: str, ignore_case: bool) -> str:
-    text = unicodedata.normalize("NFC", text.strip())
+    text = unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
     return text.casefold() if ignore_case else text
 
 
