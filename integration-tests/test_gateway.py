@@ -463,6 +463,19 @@ def test_a_profile_replaces_a_users_settings_only_when_asked_and_puts_them_back(
     assert "left as it is" in stretto("profiles", "activate", "one", "--overwrite", code=2).stderr
 
 
+def test_a_profile_that_cannot_be_written_changes_nothing(user_home):
+    stretto("profiles", "create", "good", "--model", "m")
+    stretto("profiles", "activate", "good")
+    assert (
+        "Deactivate"
+        in stretto("profiles", "create", "good", "--model", "m", "--client", "codex", code=2).stderr
+    )
+    stretto("profiles", "create", "bad", "--model", "half a character \udc80")
+    assert "left as it is" in stretto("profiles", "activate", "bad", code=2).stderr
+    stretto("profiles", "deactivate", "good")
+    assert [file.read_text() for file in (user_home / ".claude").iterdir()] == ["{}\n"]
+
+
 async def test_profiles_over_http(user_home, monkeypatch):
     monkeypatch.setenv("STRETTO_API_KEY", "the-owners-key-1")
     with open_gateway(log_calls=False) as gateway:

@@ -114,7 +114,11 @@ def _set(table: Any, names: list[str], value: Any) -> None:
 def write_private(path: Path, text: str) -> None:
     """Replace the file in one move, for its owner alone: it holds a key. A link to it stays a link."""
     path = path.resolve()
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-    os.replace(file.name, path)
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            (draft := Path(folder, path.name)).touch(0o600)
+            draft.write_text(text, "utf-8")
+            os.replace(draft, path)
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"{path} cannot be written, so it was left as it is: {error}") from None

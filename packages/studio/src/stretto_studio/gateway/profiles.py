@@ -50,6 +50,8 @@ class ClientProfiles:
         if not model.strip():
             raise ConfigError("A profile needs a model.")
         state = self._load()
+        if any(active["profile"] == name and other != client for other, active in state["active"].items()):
+            raise ConfigError(f"The profile '{name}' is active in another client. Deactivate it first.")
         own_key = state["profiles"].get(name, {}).get("own_key")
         if not api_key and not (own_key and self._keys.find(own_key)):
             own_key = self._keys.create(f"profile.{name}")
@@ -92,15 +94,15 @@ class ClientProfiles:
             )
         for path, value in wanted.items():
             file.set(path, value)
-        state["active"][profile["client"]] = {
-            **active,
-            "profile": name,
-            "written": wanted,
-            "before": active["before"] | theirs,
-        }
-        self._save(state)  # first, so that what is replaced cannot be lost
-        file.save()
-        return _shown(state, name)
+        active = {**active, "profile": name, "written": wanted, "before": active["before"] | theirs}
+        changed = {**state, "active": {**state["active"], profile["client"]: active}}
+        self._save(changed)  # first, so that what is replaced cannot be lost
+        try:
+            file.save()
+        except ConfigError:
+            self._save(state)
+            raise
+        return _shown(changed, name)
 
     def deactivate(self, name: str) -> Json:
         """Put back what activating replaced. A value that the user has changed since then stays."""
