@@ -651,6 +651,13 @@ def test_a_hooks_context_is_neither_shown_to_the_caller_nor_stored(gateway, serv
     assert stored.json()["instructions"] == "Be brief."
 
 
+def test_input_items_are_listed_in_the_form_that_the_sdk_declares(gateway):
+    responses = gateway().openai().responses
+    (item,) = responses.input_items.list(responses.create(model="chat", input="Hi").id)
+    assert item.id
+    assert (item.content[0].type, item.content[0].text) == ("input_text", "Hi")
+
+
 def test_each_call_is_traced_under_its_request_id(gateway, server):
     reply = gateway(trace_bus=(bus := Events())).ask(
         "messages", "chat", headers={"x-claude-code-session-id": "s1"}

@@ -15,7 +15,7 @@ from stretto_protocols import Provider
 from stretto_providers.gateway.apis.base import Api
 from stretto_providers.gateway.apis.chat import CHAT
 from stretto_providers.gateway.apis.messages import MESSAGES
-from stretto_providers.gateway.apis.responses import RESPONSES
+from stretto_providers.gateway.apis.responses import RESPONSES, listed_item
 from stretto_providers.gateway.app import Gateway, Handler
 from stretto_providers.gateway.calls import GatewayCall
 from stretto_providers.gateway.catalog import Served
@@ -106,7 +106,8 @@ class Routes:
         return {"id": response_id, "object": "response", "deleted": True}
 
     async def _stored_input(self, request: Request, key: ApiKey) -> Json:
-        items = await self._responses.input_items(key, request.path_params["id"])
+        stored = await self._responses.input_items(key, response_id := request.path_params["id"])
+        items = [listed_item(item, response_id, position) for position, item in enumerate(stored)]
         return _page(items if request.query_params.get("order") == "asc" else items[::-1])
 
 

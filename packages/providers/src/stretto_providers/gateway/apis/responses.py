@@ -36,6 +36,15 @@ def input_items(body: Json) -> list[Json]:
     return field(body, "input", list) or []
 
 
+def listed_item(item: Json, response_id: str, position: int) -> Json:
+    """A stored input item in the full form that the API lists: with an id, a type, and content as parts."""
+    item = {"type": "message", **item, "id": item.get("id") or f"in{_OURS}_{response_id[-16:]}_{position}"}
+    if item["type"] == "message" and isinstance(text := item.get("content"), str):
+        said = item.get("role") == "assistant"
+        item["content"] = [_text_part(text) if said else {"type": "input_text", "text": text}]
+    return item
+
+
 def _flat_name(namespace: str | None, name: str) -> str:
     return f"{namespace}__{name}"[-64:] if namespace else name
 
