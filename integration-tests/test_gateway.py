@@ -412,6 +412,14 @@ def test_a_bad_configuration_stops_the_server_from_starting(text, message):
     assert message in stretto("serve", "--port", "0", "--config", "gateway.yaml", code=2).stderr
 
 
+def test_a_blueprint_for_another_engine_is_not_served_on_ours():
+    Path("desk.yaml").write_text(
+        "metadata: {name: desk}\npackage: {name: desk, runtime: langgraph}\nagents: {a: {prompt: Hi}}\n"
+        "workflows: {main: {pattern: pipeline, agents: {stages: [a]}}}"
+    )
+    assert "runtime is 'langgraph'" in stretto("serve", "desk.yaml", "--port", "0", code=2).stderr
+
+
 def test_the_server_will_not_be_its_own_upstream(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://localhost:8080")
     assert "ANTHROPIC_BASE_URL points at this server" in stretto("serve", code=2).stderr

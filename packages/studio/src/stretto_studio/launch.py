@@ -220,14 +220,17 @@ class Launch:
             allow_unset=allow_unset,
         )
 
-    def compile(self, spec: BlueprintSpec, workflows: list[str] | None = None) -> RuntimeGraph:
-        from stretto_blueprint import compile_blueprint
-
+    def require_native(self, spec: BlueprintSpec) -> None:
         if self.choose_adapter(spec) != NATIVE and self.mode == "real":
             raise ConfigError(
                 f"The blueprint's runtime is '{self.adapter}', and this command runs only on '{NATIVE}'. "
                 "Change package.runtime, or use `stretto run`."
             )
+
+    def compile(self, spec: BlueprintSpec, workflows: list[str] | None = None) -> RuntimeGraph:
+        from stretto_blueprint import compile_blueprint
+
+        self.require_native(spec)
         keywords = self.models.keywords()
         if self.mode == "scripted":
             from stretto_studio.demo.script import ScriptedModel

@@ -43,6 +43,7 @@ def _workflows(files: Sequence[Path], models: ModelChoice, cleanup: ExitStack) -
     found: dict[tuple[str, str], _Launched] = {}
     for file in files:
         spec = load_blueprint(file)
+        Launch(str(file), "", "real", models).require_native(spec)
         graph = cleanup.enter_context(compile_blueprint(spec, **models.keywords())).wire_journal(journal)
         for name, flow in graph.workflows.items():
             if (spec.metadata.name, name) in found:
