@@ -3,10 +3,12 @@
 import struct
 
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from stretto_context import ContextItem, InMemorySemanticStore, OnnxReranker
 from stretto_protocols import ConfigError
+
+pytest.importorskip("onnxruntime")
+tokenizers = pytest.importorskip("tokenizers")
 
 WEIGHTS = {"pad": -9.0, "unknown": 0.0, "good": 4.0, "bad": -4.0}
 INT64, FLOAT = 7, 1
@@ -53,9 +55,11 @@ def save_model(folder, output="logits"):
         (12, tensor(output, FLOAT)),
     )
     (folder / "model.onnx").write_bytes(proto((1, 7), (7, graph), (8, proto((2, 11)))))
-    tokenizer = Tokenizer(models.WordLevel({word: at for at, word in enumerate(WEIGHTS)}, "unknown"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.post_processor = processors.TemplateProcessing(single="$A", pair="$A $B:1")
+    tokenizer = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({word: at for at, word in enumerate(WEIGHTS)}, "unknown")
+    )
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(single="$A", pair="$A $B:1")
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder
 
