@@ -49,6 +49,21 @@ if TYPE_CHECKING:
 _USER, _ASSISTANT = Role.USER, Role.ASSISTANT
 
 
+#: Where a run keeps the request behind each answer, once `keep_requests` has asked for that.
+REQUESTS = "requests"
+
+
+def current_run() -> Run:
+    scope = current.get()
+    assert scope is not None
+    return scope.run
+
+
+def keep_requests() -> None:
+    """Let confidence protocols repeat or follow up the answers that this run gives from now on."""
+    current_run().state.setdefault(REQUESTS, {})
+
+
 class Agent(Definition[Message]):
     """Answers with `llm`, calling `tools` until it has an answer.
 
@@ -155,7 +170,7 @@ class Agent(Definition[Message]):
 
     async def _aside(self, reply: Message, follow_up: Sequence[Message], schema: Schema | None) -> Message:
         """Repeat the call that gave `reply`, or follow it up. It is not streamed, and no tool runs."""
-        request: ModelRequest = vars(reply)["request"]
+        _, request = current_run().state[REQUESTS][id(reply)]
         if follow_up:
             # Some providers refuse a history of tool calls without the tools' definitions.
             settings = replace(request.settings, tool_choice="none") if request.tools else request.settings
@@ -274,7 +289,8 @@ class Agent(Definition[Message]):
             run.state[self] = [*messages, *history[first_new + len(context) + len(messages) :]]
         metadata, usage = message.metadata.copy(), scope.usage_so_far()
         answer = Message(_ASSISTANT, text, self.name, metadata, parts, parsed, usage, run.id)
-        answer.__dict__["request"] = request  # for confidence protocols
+        if REQUESTS in run.state:
+            run.state[REQUESTS][id(answer)] = (answer, request)
         return answer
 
     def _correction(self, scope: Scope, text: str, problem: ValueError, retries: int) -> Message:

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import combinations
 from typing import Any, Protocol
 
-from stretto_patterns.agent import Agent
+from stretto_patterns.agent import Agent, keep_requests
 from stretto_patterns.answers import json_values, without_thinking
 from stretto_patterns.context import Context
 from stretto_patterns.definition import Definition
@@ -223,6 +223,7 @@ class EnrichedRun(Definition[EnrichedOutput]):
 
     async def _perform(self, input: Input) -> EnrichedOutput:
         with Scope("group", "enriched", input_text(input), self.agent._hooks) as scope:
+            keep_requests()
             reply = await self.agent._perform(input)
             enriched = await assess(self.protocol, self.agent, input, reply)
             scope.run.state[self] = reply

@@ -132,7 +132,7 @@ class Context:
         for member, input in calls:
             own: list[Message] = []
             kept.append(own)
-            branches.append(partial(self._call, member, input, own, None))
+            branches.append(self._call(member, input, own, None))
         replies = await parallel(branches, limit)
         for own in kept:
             self.replies += own

@@ -86,7 +86,7 @@ class Run:
     def discard(self) -> None:
         """Drop what an ended execution holds. Steps point back at their run, so no one else would."""
         self.log, self.effects, self.answers, self.lost, self.state = [], [], [], [], {}
-        self.tape = self.root.task = self.root._counts = self.root.effects = None
+        self.tape = self.root.task = self.root._counts = self.root.effects = self.root.usages = None
 
     def stop(self, reason: BaseException) -> None:
         """End the run from outside its code: all of it is cancelled, and only the root raises `reason`."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Unpack
 
-from stretto_patterns.agent import Agent
+from stretto_patterns.agent import Agent, keep_requests
 from stretto_patterns.confidence import ConfidenceProtocol, assess
 from stretto_patterns.context import Context, Result
 from stretto_patterns.definition import RunArguments
@@ -155,6 +155,7 @@ class MetaOrchestrator(Pattern):
         return await self.run(goal, **options)
 
     async def _execute(self, ctx: Context) -> Result:
+        keep_requests()
         self.factory.check_depth(own_only=True)  # it may be a tool of another team
         factory, progress = self.factory, _Progress()
         models = "\n".join(f"- {name}" for name in factory.models) or "(only the default)"

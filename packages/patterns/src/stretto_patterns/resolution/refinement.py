@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from stretto_patterns.agent import Agent
+from stretto_patterns.agent import Agent, keep_requests
 from stretto_patterns.call_counts import UNKNOWN, CallRange, calls_of, verdict_calls
 from stretto_patterns.confidence import (
     ConfidenceProtocol,
@@ -59,6 +59,11 @@ class Refinement(Pattern):
         if confidence_protocol is not None and not hasattr(confidence_protocol, "assess"):
             raise ConfigError(f"confidence_protocol needs an assess() method: {confidence_protocol!r:.80}.")
         self.confidence_threshold, self.confidence_protocol = confidence_threshold, confidence_protocol
+
+    async def _perform(self, input: Context) -> Result:
+        if self.confidence_threshold is not None:
+            keep_requests()
+        return await super()._perform(input)
 
     async def _is_confident(self, request: Input, draft: Message, metadata: dict[str, Any]) -> bool:
         """An unknown confidence is not enough. Notes what it finds in `metadata`."""
