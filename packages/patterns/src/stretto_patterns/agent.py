@@ -13,6 +13,7 @@ from stretto_patterns.definition import Definition, RunArguments
 from stretto_patterns.fetching import with_fetching
 from stretto_patterns.guarding import apply_guards, guard_answer, masked
 from stretto_patterns.inputs import Input, as_messages
+from stretto_patterns.kept_requests import REQUESTS, request_behind
 from stretto_patterns.ledgers import read_ledger, with_context, write_ledger
 from stretto_patterns.tool_calls import MAX_RESULT_CHARS, Toolbox
 from stretto_patterns.tools import FunctionTool, member_tool
@@ -47,21 +48,6 @@ if TYPE_CHECKING:
 
 # Looking up an enum member is slow on Python 3.11.
 _USER, _ASSISTANT = Role.USER, Role.ASSISTANT
-
-
-#: Where a run keeps the request behind each answer, once `keep_requests` has asked for that.
-REQUESTS = "requests"
-
-
-def current_run() -> Run:
-    scope = current.get()
-    assert scope is not None
-    return scope.run
-
-
-def keep_requests() -> None:
-    """Let confidence protocols repeat or follow up the answers that this run gives from now on."""
-    current_run().state.setdefault(REQUESTS, {})
 
 
 class Agent(Definition[Message]):
@@ -170,7 +156,8 @@ class Agent(Definition[Message]):
 
     async def _aside(self, reply: Message, follow_up: Sequence[Message], schema: Schema | None) -> Message:
         """Repeat the call that gave `reply`, or follow it up. It is not streamed, and no tool runs."""
-        _, request = current_run().state[REQUESTS][id(reply)]
+        request = request_behind(reply)
+        assert request is not None, "keep_requests() comes before the answer"
         if follow_up:
             # Some providers refuse a history of tool calls without the tools' definitions.
             settings = replace(request.settings, tool_choice="none") if request.tools else request.settings

@@ -9,11 +9,12 @@ from functools import partial
 from itertools import combinations
 from typing import Any, Protocol
 
-from stretto_patterns.agent import Agent, keep_requests
+from stretto_patterns.agent import Agent
 from stretto_patterns.answers import json_values, without_thinking
 from stretto_patterns.context import Context
 from stretto_patterns.definition import Definition
 from stretto_patterns.inputs import Input, input_text
+from stretto_patterns.kept_requests import keep_requests
 from stretto_protocols import (
     ConfigError,
     Guard,

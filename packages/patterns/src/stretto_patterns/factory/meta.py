@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Unpack
 
-from stretto_patterns.agent import Agent, keep_requests
+from stretto_patterns.agent import Agent
 from stretto_patterns.confidence import ConfidenceProtocol, assess
 from stretto_patterns.context import Context, Result
 from stretto_patterns.definition import RunArguments
@@ -18,6 +18,7 @@ from stretto_patterns.factory.planning import PlanReader, assemble, disagreement
 from stretto_patterns.factory.registry import ToolRegistry
 from stretto_patterns.factory.specs import Subtask, TeamPlan
 from stretto_patterns.inputs import Input
+from stretto_patterns.kept_requests import keep_requests, request_behind
 from stretto_patterns.options import at_least, between
 from stretto_patterns.pattern import Pattern
 from stretto_patterns.tool_calls import Toolbox
@@ -251,7 +252,7 @@ class MetaOrchestrator(Pattern):
         if dispute := disagreement(subtask, reply):
             return _Outcome(subtask, reply, None, f"{dispute} It answered: {reply.content[:1000]}")
         # In a team, the agent who gave the answer rates it, which costs one call and repeats no tool.
-        own = [each for each in ctx.replies if each.name in agents and "request" in vars(each)]
+        own = [each for each in ctx.replies if each.name in agents and request_behind(each)]
         said = next((each for each in reversed(own) if reply.content in each.content), own[-1])
         rating = await assess(self.confidence_protocol, agents[said.name or ""], briefing, said)
         doubt = ""
