@@ -41,7 +41,9 @@ class Store:
             if self.path and not self.path.exists():
                 self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self.path.touch(0o600)
-            self._db = sqlite3.connect(self.path or "", 60, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self.path or "", timeout=60, isolation_level=None, check_same_thread=False
+            )
             application, version, tables = self._db.execute(_IDENTITY).fetchone()
             if tables and (application, version) != (_APPLICATION_ID, _VERSION):
                 raise StoreError(f"{self.path} is not a store of format {_VERSION}. Use another path.")
