@@ -27,6 +27,7 @@ from stretto_optimization import (
     SwapPattern,
     Tune,
     exact_match,
+    llm_judge,
     mutate,
     report,
 )
@@ -288,3 +289,19 @@ async def test_neither_a_case_nor_a_model_can_read_the_environment(shop):
     assert "echo ${HOME}" in shop.build(changed).members()[0].system_prompt
     session = await optimizer(shop, Given([[SetInstruction("namer", "Use ${HOME:-x}.")]])).run()
     assert session.candidates[1].status == "invalid"
+
+
+async def test_a_judges_outage_stops_the_session_and_rejects_nobody(shop, store):
+    def grade(request):
+        material = json.loads(request.messages[-1].content)
+        if down and material["answer"] != "red":
+            raise ProviderUnavailableError("down")
+        return json.dumps({"score": 10 * (material["answer"] == material["reference"])})
+
+    down, judge = True, llm_judge(MockLLM([grade]))
+    given = shop.spec, "flow", shop.build, shop.data(), judge
+    options = {"strategies": [Given([KNOWS_ALL])], "store": store, "id": "s"}
+    stopped = await Optimizer(*given, **options).run()
+    assert (stopped.status, stopped.candidates[1].status) == ("stopped", "pending")
+    down = False
+    assert (await Optimizer(*given, **options).run()).improved

@@ -28,6 +28,7 @@ from stretto_protocols import (
     MaxTurnsError,
     MemoryJournal,
     OutputError,
+    ProviderError,
     RunJournal,
     RunPaused,
     StrettoError,
@@ -226,7 +227,7 @@ class Bench:
                 result.status = "skipped"
             return result
         result.verdicts = {
-            name: await self._judge(each, case, seen) for name, each in self.evaluators.items()
+            name: await self._judge(each, case, seen, result) for name, each in self.evaluators.items()
         }
         verdicts = result.verdicts.values()
         statuses = {verdict.status for verdict in verdicts}
@@ -237,13 +238,17 @@ class Bench:
             result.score = fmean(verdict.score for verdict in verdicts if verdict.score is not None)
         return result
 
-    async def _judge(self, evaluator: Evaluator, case: Case, seen: Observation) -> Verdict:
+    async def _judge(
+        self, evaluator: Evaluator, case: Case, seen: Observation, result: CaseResult
+    ) -> Verdict:
         check: Any = evaluator.check
         try:
             is_async = inspect.iscoroutinefunction(check)
             verdict: Verdict = await self.ask(partial(check, case, seen)) if is_async else check(case, seen)
         except Exception as error:
             _raise_if_fatal(error)
+            if isinstance(error, ProviderError):  # a judge that is down is an outage like any other
+                result.code = error.code
             return Verdict("error", reason=f"The evaluator '{evaluator.name}' failed: {_explain(error)}")
         return verdict
 

@@ -77,7 +77,7 @@ class CaseResult:
     output: str
     #: Why it did not pass.
     reason: str = ""
-    #: The code of the error that ended the run, if one did.
+    #: The code of the error that ended the run or kept a judge from its model, if one did.
     code: str = ""
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     steps: list[StepInfo] = field(default_factory=list)
