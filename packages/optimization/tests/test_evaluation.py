@@ -14,8 +14,15 @@ from stretto_optimization import (
     exact_match,
     report,
 )
-from stretto_patterns import Agent, Pipeline, Voting, tool
-from stretto_protocols import ConfigError, MockLLM, ProviderUnavailableError, ToolCall, register_secret
+from stretto_patterns import Agent, BoundedExecution, Pipeline, Voting, tool
+from stretto_protocols import (
+    ConfigError,
+    MemoryJournal,
+    MockLLM,
+    ProviderUnavailableError,
+    ToolCall,
+    register_secret,
+)
 from stretto_trace import Journal
 
 CASES = [(f"q{n}", "yes") for n in range(10)]
@@ -214,3 +221,14 @@ async def test_ten_thousand_long_answers_are_not_held_in_memory():
     tracemalloc.stop()
     assert evaluation.passed == 10_000
     assert peak < 20 * 2**20  # the answers alone are 100 MB
+
+
+async def test_a_stand_in_for_an_outage_is_not_scored_and_is_tried_again(store):
+    llm = MockLLM([ProviderUnavailableError("down")])
+    given = BoundedExecution(Agent("a", llm)), [("q", "yes")], exact_match()
+    options = {"store": store, "journal": MemoryJournal(), "id": "e"}
+    for _ in range(2):
+        result = await evaluate(*given, **options)
+        assert (result.failed, result.errors, result.score) == (0, 1, None)
+    llm.responses = ["yes"]
+    assert (await evaluate(*given, **options)).passed == 1

@@ -13,7 +13,7 @@ from time import perf_counter
 from typing import Any, TypedDict, TypeVar
 
 from stretto_optimization.datasets import Case
-from stretto_optimization.errors import SideEffectBlocked, Stopped, StoreError, require_positive
+from stretto_optimization.errors import Degraded, SideEffectBlocked, Stopped, StoreError, require_positive
 from stretto_optimization.evaluators import Evaluator
 from stretto_optimization.gate import Gate
 from stretto_optimization.meter import Ceilings, Meter, UnpricedError
@@ -147,7 +147,8 @@ class Bench:
                 if not earlier or (_broke_off(earlier) and (evaluation, slot) not in self._unscored):
                     try:
                         self.meter.begin_run()
-                        result = await self._run_case(evaluation, target, case, repeat, reuse_from)
+                        run_id = self._run_id(evaluation, case, repeat, earlier)
+                        result = await self._run_case(evaluation, target, case, repeat, run_id, reuse_from)
                     except Stopped as stop:  # the cases in flight are paid for, so they may finish
                         stops.append(stop)
                         return
@@ -185,10 +186,16 @@ class Bench:
                 raise self.meter.reached("seconds") from None
             raise
 
+    def _run_id(self, evaluation: str, case: Case, repeat: int, earlier: Mapping[str, Any] | None) -> str:
+        if earlier and earlier["code"] != Degraded.code:
+            return str(earlier["run_id"])
+        # A run that ended with a stand-in is complete, so the journal would only give that again.
+        name = earlier["run_id"] if earlier else case.key
+        return f"{evaluation}.{self._salt}{digest(name, 6)}.{repeat}"
+
     async def _run_case(
-        self, evaluation: str, target: Target, case: Case, repeat: int, reuse_from: str
+        self, evaluation: str, target: Target, case: Case, repeat: int, run_id: str, reuse_from: str
     ) -> CaseResult:
-        run_id = f"{evaluation}.{self._salt}{digest(case.key, 6)}.{repeat}"
         journal = self.journal or journal_of(target) or MemoryJournal()
         gate = Gate(self.meter, self.allow_tools, self.tool_results, reuse_from, f"{repeat}.{case.key}")
         labels = {"stretto.evaluation": evaluation, "stretto.case": case.key}

@@ -25,6 +25,12 @@ class StoreError(StrettoError):
     code = "store"
 
 
+class Degraded(StrettoError):
+    """A case ended with the stand-in that recovery gives once all its tries have failed."""
+
+    code = "degraded"
+
+
 class SideEffectBlocked(Halt):
     """A case called a tool that is neither allowed nor given a result."""
 

@@ -7,6 +7,7 @@ from copy import copy
 from typing import Any
 
 from stretto_optimization.datasets import as_text
+from stretto_optimization.errors import Degraded
 from stretto_optimization.gate import Gate
 from stretto_protocols import (
     ConfigError,
@@ -49,6 +50,10 @@ def answer_of(result: Any) -> tuple[str, Any]:
     """The text and the typed value of a `Message`, a `Result`, or whatever a function returned."""
     if result is None:
         raise ConfigError("It returned None. Return the answer.")
+    if isinstance(about := getattr(result, "metadata", None), Mapping) and about.get("degraded"):
+        raise Degraded(
+            " ".join(["Its answer is a stand-in for a part that failed.", *about.get("errors", ())])
+        )
     text = result.content if isinstance(result, Message) else getattr(result, "output", result)
     return as_text(text), getattr(result, "parsed", None)
 
