@@ -4,6 +4,7 @@ import tracemalloc
 
 import pytest
 
+from stretto_context import ContextLedger, LocalMemoryStore, MemoryContext
 from stretto_optimization import (
     Ceilings,
     Evaluation,
@@ -232,3 +233,14 @@ async def test_a_stand_in_for_an_outage_is_not_scored_and_is_tried_again(store):
         assert (result.failed, result.errors, result.score) == (0, 1, None)
     llm.responses = ["yes"]
     assert (await evaluate(*given, **options)).passed == 1
+
+
+async def test_cases_leave_nothing_in_long_term_memory(tmp_path):
+    def answer(request):
+        return "again" if any("Answered" in each.content for each in request.messages) else "yes"
+
+    llm, memories = MockLLM([answer]), LocalMemoryStore(tmp_path / "memory.db")
+    ledger = ContextLedger(memory=MemoryContext(memories, remember=True, user="u"))
+    given = Agent("a", llm).set_context(ledger), [("Is the parcel late?", "yes")], exact_match()
+    assert (await evaluate(*given, repeats=2, concurrency=1)).passed == 2
+    assert (await evaluate(*given, repeats=2, concurrency=1, allow_tools=["remember"])).passed == 1

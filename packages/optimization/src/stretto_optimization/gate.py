@@ -49,10 +49,16 @@ class Gate:
             return await self._model(step, proceed)
         if step.kind == "tool":
             return await self._tool(step, proceed)
+        # It would fill real users' memory with cases, and show each answer to its repeats and rivals.
+        if (step.kind, step.name) == ("step", "remember") and not self._allows(step.name):
+            return None
         return await proceed()
 
+    def _allows(self, name: str) -> bool:
+        return self.allow_tools if isinstance(self.allow_tools, bool) else name in self.allow_tools
+
     async def _tool(self, step: Any, proceed: Callable[[], Awaitable[Any]]) -> Any:
-        name, allowed, arguments = step.name, self.allow_tools, step.shown_input()
+        name, arguments = step.name, step.shown_input()
         toolbox = getattr(step, "toolbox", None)
         tool = toolbox.tools.get(name) if toolbox else None
         if name in self.tool_results:
@@ -67,7 +73,7 @@ class Gate:
         if toolbox and (tool is None or getattr(tool, "member", None) is not None):
             return await proceed()
         # `idempotent` is no licence: a refund with an idempotency key would be paid once for every case.
-        if not (allowed if isinstance(allowed, bool) else name in allowed):
+        if not self._allows(name):
             raise SideEffectBlocked(
                 f"The tool '{name}' may have side effects, so it did not run. Allow it (allow_tools, "
                 f"--allow-tool {name}) or give it a result (tool_results, --tool-result {name}=TEXT)."
