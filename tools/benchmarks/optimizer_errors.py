@@ -49,7 +49,7 @@ def skip_the_runs():
                 bench.meter.spent.runs += 1
                 score = float(target(case.input) == "right")
                 kept[case.key] = CaseResult(
-                    case.key, 0, "passed" if score else "failed", score, "", "", "", "", ""
+                    case.key, 0, "passed" if score else "failed", score, "", "", case.input, "", ""
                 )
 
     def stored(bench, evaluation, cases):

@@ -171,3 +171,11 @@ def test_one_agent_gets_the_whole_teams_prompts(shop):
     (agent,) = shop.build(single_agent(shop.spec, "flow")).members()
     assert "Name the colour" in agent.system_prompt
     assert "Check it." in agent.system_prompt
+
+
+async def test_copies_of_one_input_are_not_more_evidence():
+    cases = [(str(n), "yes") for n in [*range(10), *[0] * 20]]
+    old, new = [await evaluate(right_on(numbers), cases, exact_match()) for numbers in ([], [0])]
+    result = compare(old, new)
+    assert (result.verdict, result.score.p_higher, result.cases) == ("inconclusive", 0.5, 30)
+    assert result.score.interval[0] < 0 < result.score.difference == pytest.approx(0.7)

@@ -11,7 +11,7 @@ from stretto_optimization.evaluation import Evaluation
 from stretto_optimization.records import Record
 from stretto_optimization.results import CaseResult
 from stretto_optimization.stats import p_above_zero, paired_interval
-from stretto_protocols import ConfigError
+from stretto_protocols import ConfigError, digest
 
 
 @dataclass
@@ -82,6 +82,7 @@ def compare(baseline: Evaluation, candidate: Evaluation, *, alpha: float = 0.05)
 @dataclass(slots=True)
 class _Case:
     digest: str
+    input_digest: str
     path: list[str]
     #: Score, cost, tokens and seconds of each scored repeat.
     rows: list[tuple[Any, ...]]
@@ -94,7 +95,7 @@ class _Case:
 def _by_case(results: Iterable[CaseResult]) -> dict[str, _Case]:
     cases: dict[str, _Case] = {}
     for result in results:
-        case = cases.setdefault(result.key, _Case(result.case_digest, result.path, []))
+        case = cases.setdefault(result.key, _Case(result.case_digest, digest(result.input), result.path, []))
         if result.score is not None:
             case.rows.append((result.score, result.cost, result.tokens, result.seconds))
     return cases
@@ -120,21 +121,34 @@ def compare_results(
     comparison.regressions = [key for key, gain in gains.items() if gain < -1e-12]
     comparison.paths = _paths(pairs)
     # Crashing on hard cases must not win, so each claim has to hold with its own side's gaps as losses.
-    lost = [-(old.mean(0) or 0) for old, new in shared.values() if old.rows and not new.rows]
-    spared = [-(new.mean(0) or 0) for old, new in shared.values() if new.rows and not old.rows]
-    score.p_higher = p_above_zero([*gains.values(), *lost])
-    score.p_lower = p_above_zero([*(-gain for gain in gains.values()), *spared])
-    comparison.worst_difference = paired_interval([*gains.values(), *lost], alpha, 1.0)[0]
+    ahead = _by_input(
+        (old, (new.mean(0) or 0) - (old.mean(0) or 0)) for old, new in shared.values() if old.rows
+    )
+    behind = _by_input(
+        (new, (old.mean(0) or 0) - (new.mean(0) or 0)) for old, new in shared.values() if new.rows
+    )
+    score.p_higher, score.p_lower = p_above_zero(ahead), p_above_zero(behind)
+    comparison.worst_difference = paired_interval(ahead, alpha, 1.0)[0]
     if min(score.p_higher, score.p_lower) <= alpha / 2:
         comparison.verdict = "better" if score.p_higher < score.p_lower else "worse"
     return comparison
+
+
+def _by_input(differences: Iterable[tuple[_Case, float]]) -> list[float]:
+    """One difference for each distinct input, with the same mean: copies of a case win or lose together."""
+    groups: dict[str, list[float]] = {}
+    for case, difference in differences:
+        groups.setdefault(case.input_digest, []).append(difference)
+    size = sum(map(len, groups.values())) / len(groups)
+    return [sum(group) / size for group in groups.values()]
 
 
 def _change(pairs: Mapping[str, tuple[_Case, _Case]], column: int, alpha: float) -> Change | None:
     values: list[tuple[Any, Any]] = [(old.mean(column), new.mean(column)) for old, new in pairs.values()]
     if not values or any(None in pair for pair in values):
         return None
-    differences = [new - old for old, new in values]
+    cases = (case for case, _ in pairs.values())
+    differences = _by_input(zip(cases, (new - old for old, new in values), strict=True))
     low, high = paired_interval(differences, alpha, None if column or any(differences) else 1.0)
     return Change(
         fmean(old for old, _ in values),
