@@ -179,3 +179,16 @@ async def test_copies_of_one_input_are_not_more_evidence():
     result = compare(old, new)
     assert (result.verdict, result.score.p_higher, result.cases) == ("inconclusive", 0.5, 30)
     assert result.score.interval[0] < 0 < result.score.difference == pytest.approx(0.7)
+
+
+async def test_held_quality_must_survive_the_number_of_candidates():
+    def agent(prompt, answer):
+        return Agent("a", MockLLM([answer]), system_prompt=prompt)
+
+    cases, saving = [(str(n), "yes") for n in range(40)], Objective("tokens")
+    baseline, few = agent("long " * 20, "yes"), {"short": agent("", "yes")}
+    many = {**few, **{f"wrong{n}": agent("", "no") for n in range(3)}}
+    assert (await experiment(baseline, few, cases, exact_match(), objective=saving)).winner == "short"
+    assert (await experiment(baseline, many, cases, exact_match(), objective=saving)).winner is None
+    strict = Objective("tokens", alpha=0.001)
+    assert (await experiment(baseline, few, cases, exact_match(), objective=strict)).winner is None

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from stretto_optimization.evaluation import Evaluation
 from stretto_optimization.records import Record
 from stretto_optimization.results import CaseResult
-from stretto_optimization.stats import p_above_zero, paired_interval
+from stretto_optimization.stats import p_above_zero, paired_error, paired_interval
 from stretto_protocols import ConfigError, digest
 
 
@@ -56,6 +56,8 @@ class Comparison(Record):
     seconds: Change | None = None
     #: The lower end of the score's interval when cases that only the candidate lacks count against it.
     worst_difference: float | None = None
+    #: The centre and standard error of that interval.
+    worst_estimate: list[float] | None = None
     improvements: list[str] = field(default_factory=list)
     regressions: list[str] = field(default_factory=list)
     #: Keys that one side lacks, has no score for, or has with other content.
@@ -129,6 +131,7 @@ def compare_results(
     )
     score.p_higher, score.p_lower = p_above_zero(ahead), p_above_zero(behind)
     comparison.worst_difference = paired_interval(ahead, alpha, 1.0)[0]
+    comparison.worst_estimate = list(paired_error(ahead, 1.0))
     if min(score.p_higher, score.p_lower) <= alpha / 2:
         comparison.verdict = "better" if score.p_higher < score.p_lower else "worse"
     return comparison

@@ -181,7 +181,7 @@ class Arms:
         metrics = measure(own)
         arm = Arm(name, id, metrics, None, objective.violations(metrics), stopped_early=end < len(cases))
         if rival:
-            arm.comparison = compare_results(bench.stored(rival.id, cases[:end]), own)
+            arm.comparison = compare_results(bench.stored(rival.id, cases[:end]), own, objective.alpha)
             arm.comparison.baseline, arm.comparison.candidate = rival.id, id
         self.record.ranking.append(arm)
         return evaluation

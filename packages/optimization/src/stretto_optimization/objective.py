@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 from stretto_optimization.comparison import Change, Comparison
@@ -70,11 +71,13 @@ class Objective:
 
     def p_value(self, comparison: Comparison) -> float:
         """One-sided, that the candidate is better. A saving counts only once quality is shown to hold."""
-        if (change := self.change(comparison)) is None or comparison.worst_difference is None:
+        if (change := self.change(comparison)) is None or comparison.worst_estimate is None:
             return 1.0
         if self.goal == "quality":
             return change.p_higher
-        return change.p_lower if comparison.worst_difference >= -self.tolerance else 1.0
+        # Both must hold, so the weaker evidence counts. Doubled, it agrees with the two-sided interval.
+        centre, error = comparison.worst_estimate
+        return max(change.p_lower, min(1.0, 2 * NormalDist().cdf((-self.tolerance - centre) / error)))
 
     def evidence(self, comparison: Comparison) -> str:
         """The figures behind a verdict, in words."""

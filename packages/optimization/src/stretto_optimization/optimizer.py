@@ -279,7 +279,9 @@ class Optimizer:
                 sides.append(await run_evaluation(bench, side, target, cases, ""))
                 require_no_outage(list(side.results()))
             old, new = sides
-            session.confirmation = comparison = compare_results(old.results(), new.results())
+            session.confirmation = comparison = compare_results(
+                old.results(), new.results(), self.objective.alpha
+            )
             comparison.baseline, comparison.candidate = old.id, new.id
             session.p_value, broken = self.objective.p_value(comparison), self.objective.violations(new)
             holds = session.p_value <= self.objective.alpha and not broken
