@@ -192,3 +192,9 @@ async def test_held_quality_must_survive_the_number_of_candidates():
     assert (await experiment(baseline, many, cases, exact_match(), objective=saving)).winner is None
     strict = Objective("tokens", alpha=0.001)
     assert (await experiment(baseline, few, cases, exact_match(), objective=strict)).winner is None
+
+
+async def test_a_baseline_without_scores_stops_the_experiment():
+    result = await experiment(right_on([], None), {"new": right_on(range(30))}, CASES, exact_match())
+    assert (result.status, result.conclusion) == ("stopped", "")
+    assert "crash" in result.stopped_because

@@ -12,6 +12,7 @@ from typing import Any, Self, Unpack
 from stretto_optimization.bench import Bench, Options
 from stretto_optimization.comparison import Comparison, compare_results
 from stretto_optimization.datasets import Case, Dataset, DatasetLike, as_dataset
+from stretto_optimization.errors import Stopped
 from stretto_optimization.evaluation import (
     Evaluation,
     Evaluators,
@@ -179,6 +180,8 @@ class Arms:
                 if (decision := decide(objective, own, theirs, theirs, len(cases) - end)) and not decision[0]:
                     break
         metrics = measure(own)
+        if not rival and metrics.score is None:
+            raise Stopped(f"No case of '{name}' could be scored. {own[0].reason}")
         arm = Arm(name, id, metrics, None, objective.violations(metrics), stopped_early=end < len(cases))
         if rival:
             arm.comparison = compare_results(bench.stored(rival.id, cases[:end]), own, objective.alpha)

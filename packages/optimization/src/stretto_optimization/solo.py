@@ -10,7 +10,6 @@ from typing import Any, Unpack
 from stretto_optimization.bench import Bench, Options
 from stretto_optimization.comparison import compare_results
 from stretto_optimization.datasets import DatasetLike, as_dataset
-from stretto_optimization.errors import Stopped
 from stretto_optimization.evaluation import Evaluators, tracked
 from stretto_optimization.evaluators import as_evaluators
 from stretto_optimization.experiments import Arms, Experiment
@@ -65,9 +64,6 @@ async def team_vs_single(
     arms = Arms(bench, record, data, split)
     with tracked(bench, record):
         ours, alone = await arms.run("team", team), await arms.run("one agent", single)
-        for side in (ours, alone):
-            if side.score is None:
-                raise Stopped(f"No case of '{side.name}' could be scored. {next(side.results()).reason}")
         unit = "cost" if ours.cost and alone.cost else "tokens"
         ratio = getattr(ours, unit) / (getattr(alone, unit) or float("inf"))
         rivals = [alone]
