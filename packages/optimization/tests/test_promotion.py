@@ -120,3 +120,12 @@ async def test_only_a_confirmed_winner_is_promoted_unless_forced(shop, store, tm
         promote(store, unsure.id, file, by=" ", force=True)
     assert promote(store, unsure.id, file, by="ops", force=True).forced
     assert json.loads(file.read_text())["metadata"]["version"] == "1.0.1"
+
+
+async def test_lines_that_did_not_change_keep_their_layout(shop, store, tmp_path):
+    text = PLAIN.replace("main: {model: gpt-4o}", "main:   { model: gpt-4o }")
+    text = text.replace("'Repeat it.'", "Repeat\n      it.").replace("{temperature: 0}", "{ temperature: 0 }")
+    (file := tmp_path / "shop.yaml").write_text(text)
+    session = await optimized(shop, store, file, Given([[TEACH]]))
+    changed = promote(store, session.id, file, by="ops").diff().splitlines()[2:]
+    assert [line.split(":")[0] for line in changed if line[0] == "-"] == ["-  version", "-    prompt"]

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import io
 import re
+from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import CommentMark
+from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.scalarstring import FoldedScalarString, LiteralScalarString
 from ruamel.yaml.tokens import CommentToken
 
@@ -30,10 +31,33 @@ def rewrite(text: str, old: Spec, new: Spec) -> str:
     listed = re.search(r"^( *)\w[^\n]*: *(?:#.*)?\n\1( *)- ", text, re.MULTILINE)
     offset = len(listed[2]) if listed else 2
     yaml.indent(mapping=len(nested[1]) if nested else 2, sequence=offset + 2, offset=offset)
+    yaml.dump(yaml.load(text), unchanged := io.StringIO())
     document = yaml.load(text)
     _merge_mapping(document, old, new)
-    yaml.dump(document, stream := io.StringIO())
-    return stream.getvalue()
+    yaml.dump(document, changed := io.StringIO())
+    restored = _restore_layout(text, unchanged.getvalue(), changed.getvalue())
+    with suppress(YAMLError):  # old lines may not fit the indentation of new ones
+        if YAML(typ="safe").load(restored) == YAML(typ="safe").load(changed.getvalue()):
+            return restored
+    return changed.getvalue()
+
+
+def _restore_layout(*texts: str) -> str:
+    """Put back as they were written the lines that dumping alone would respell, such as `{ a: 1 }`."""
+    written, dumped, changed = (text.removesuffix("\n").split("\n") for text in texts)
+    kept = SequenceMatcher(None, dumped, changed, autojunk=False).get_matching_blocks()
+    spans: list[tuple[int, int, list[str]]] = []
+    for tag, start, end, first, last in SequenceMatcher(None, dumped, written, autojunk=False).get_opcodes():
+        if tag != "equal" and end - start == last - first:
+            spans += [(at, at + 1, [line]) for at, line in enumerate(written[first:last], start)]
+        elif tag != "equal":
+            spans.append((start, end, written[first:last]))
+    for start, end, lines in reversed(spans):
+        for before, after, size in kept:
+            if size and before <= start and end <= before + size:
+                changed[start - before + after : end - before + after] = lines
+                break
+    return "\n".join(changed) + "\n"
 
 
 def _merge_mapping(node: Any, old: Spec, new: Spec) -> None:
