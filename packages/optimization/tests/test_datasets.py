@@ -131,3 +131,11 @@ async def test_recorded_runs_become_cases(tmp_path):
     with pytest.raises(RuntimeError):
         await Agent("a", MockLLM([RuntimeError()])).set_journal(journal).run("boom")
     assert Dataset.from_runs(journal.runs()).cases == (Case("2+2?", "four", "good"),)
+
+
+def test_an_exported_table_holds_no_formula(tmp_path):
+    data = Dataset([("=1+1", "-5"), ("@SUM(A1)", "+A1"), ("'=quoted", "-2+3"), ("'tis", "-0.5")])
+    data.export(file := tmp_path / "a.csv")
+    cells = [line.split(",")[1:] for line in file.read_text().splitlines()[1:]]
+    assert cells == [["'=1+1", "-5"], ["'@SUM(A1)", "'+A1"], ["''=quoted", "'-2+3"], ["'tis", "-0.5"]]
+    assert Dataset.load(file).cases == data.cases

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,8 @@ Row = tuple[str, Any]
 
 _TABLES, _LINES, _YAML = (".csv", ".tsv", ".txt"), (".jsonl", ".ndjson", ".json"), (".yaml", ".yml")
 _HEADER_WITHIN = 30
+#: Text that a spreadsheet would run, unless an apostrophe stands before it. A signed number is not.
+_FORMULA = re.compile(r"'*\s*(?![+-]\d+(?:\.\d+)?\Z)[=+@-]")
 
 
 def column_name(name: object) -> str:
@@ -65,6 +68,7 @@ def _table_rows(text: str, path: Path, input_column: str) -> Iterator[Row]:
         for cells in reader:
             where, line = f"{path}, line {line}", skipped + reader.line_num + 1
             cells = [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells]
+            cells = [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
             if not any(cells) or [column_name(cell) for cell in cells] == header:
                 continue
             if any(cells[len(header) :]):
@@ -159,6 +163,10 @@ def _expanded_size(events: Iterable[Any]) -> int:
     return size
 
 
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     suffix = _format_of(path)
     if suffix in _TABLES and any(not isinstance(row.get("expected", ""), str | int | float) for row in rows):
@@ -168,7 +176,7 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
             columns = list(dict.fromkeys(name for row in rows for name in row))
             writer = csv.DictWriter(file, columns, delimiter="\t" if suffix == ".tsv" else ",")
             writer.writeheader()
-            writer.writerows(rows)
+            writer.writerows({name: _inert(cell) for name, cell in row.items()} for row in rows)
         elif suffix in _YAML:
             from ruamel.yaml import YAML
 
