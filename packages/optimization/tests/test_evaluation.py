@@ -244,3 +244,8 @@ async def test_cases_leave_nothing_in_long_term_memory(tmp_path):
     given = Agent("a", llm).set_context(ledger), [("Is the parcel late?", "yes")], exact_match()
     assert (await evaluate(*given, repeats=2, concurrency=1)).passed == 2
     assert (await evaluate(*given, repeats=2, concurrency=1, allow_tools=["remember"])).passed == 1
+
+
+async def test_an_answer_is_no_link_or_strikeout_in_markdown():
+    result = await evaluate(lambda _: "see www.example.com ~~now~~", [("q", "a")], exact_match())
+    assert r"see www\.example.com \~\~now\~\~" in report(result, redact=False)

@@ -63,4 +63,4 @@ def _markdown(page: Outline) -> str:
 
 def _escape(text: str) -> str:
     """An answer must not become a link, an image or a tag where the report is shown."""
-    return re.sub(r"[\\`*\[\]<>|&]|:(?=//)|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]<>|&~]|:(?=//)|(?<=www)\.|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
