@@ -132,3 +132,8 @@ async def test_a_finished_run_is_scored_without_running(tmp_path):
     assert (result.status, result.input, llm.call_count) == ("passed", "Capital?", 1)
     assert journal.get("r") == before
     assert (await score_run(journal, "r", exact_match())).status == "skipped"
+
+
+async def test_a_verdict_with_an_unknown_status_is_an_error():
+    result = await evaluate(str.upper, ["q"], lambda output: Verdict("pass"))
+    assert (result.errors, result.score) == (1, None)

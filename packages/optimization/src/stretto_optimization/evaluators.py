@@ -222,6 +222,8 @@ def _as_verdict(value: Any, threshold: float) -> Verdict:
     if isinstance(value, Verdict):
         if value.status in ("error", "skipped"):
             return Verdict(value.status, None, value.reason)
+        if value.status not in ("passed", "failed"):
+            raise ValueError(f"its status is {value.status!r:.60}, not passed, failed, error or skipped")
         score = _checked(value.status == "passed" if value.score is None else value.score)
         return Verdict("passed" if value.status == "passed" else "failed", score, value.reason)
     score = _checked(value)
