@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from stretto_patterns.agent import Agent, keep_requests
+from stretto_patterns.agent import Agent
 from stretto_patterns.call_counts import UNKNOWN, CallRange, calls_of, verdict_calls
 from stretto_patterns.confidence import (
     ConfidenceProtocol,
@@ -17,6 +17,7 @@ from stretto_patterns.confidence import (
 from stretto_patterns.context import Context, Result, as_input
 from stretto_patterns.diagram import Diagram, Node
 from stretto_patterns.inputs import Input
+from stretto_patterns.kept_requests import keep_requests
 from stretto_patterns.members import (
     MemberLike,
     as_member,
