@@ -9,7 +9,14 @@ import pytest
 
 from stretto_compress import AgentBudget, BudgetExceededError, CostBudget, TokenBudget
 from stretto_patterns import Agent, MockLLM, Pattern, Pipeline, ToolCall
-from stretto_protocols import ConfigError, MemoryJournal, Price, ProviderError, RateLimitError
+from stretto_protocols import (
+    BadRequestError,
+    ConfigError,
+    MemoryJournal,
+    Price,
+    ProviderError,
+    RateLimitError,
+)
 
 pytestmark = pytest.mark.timeout(30)
 
@@ -323,3 +330,11 @@ def test_settings_that_cannot_work_are_refused(options, named):
 def test_blueprints_find_the_budgets():
     found = entry_points(group="stretto.components")
     assert (found["cost_budget"].load(), found["token_budget"].load()) == (CostBudget, TokenBudget)
+
+
+async def test_a_limit_lowered_below_what_the_server_takes_is_a_budget_error():
+    agent = Agent("a", MockLLM([BadRequestError("max_output_tokens is below the minimum")]))
+    with pytest.raises(BudgetExceededError, match="only 9 more output tokens"):
+        await agent.set_budget(TokenBudget(10)).run("go")
+    with pytest.raises(BadRequestError):
+        await agent.set_budget(TokenBudget(1_000)).run("go")

@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, Protocol
 
 from stretto_protocols.codec import Codec, describe, digest, new_hasher
-from stretto_protocols.errors import BudgetExceededError, ProviderError
+from stretto_protocols.errors import BadRequestError, BudgetExceededError, ProviderError
 from stretto_protocols.events import StreamChunk
 from stretto_protocols.hooks import NO_HOOKS, Quote, Reservation
 from stretto_protocols.messages import Message, Role
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 # maximum, up to the first figure; or the second, which every server accepts, if that is not known.
 LARGEST_DEFAULT_LIMIT = 16_384
 SAFE_DEFAULT_LIMIT = 4_096
+# OpenAI's Responses API refuses a lower one.
+_LOWEST_USUAL_LIMIT = 16
 
 _ASSISTANT = Role.ASSISTANT  # looking up an enum member is slow on Python 3.11
 _NOTHING = Usage(cost=0.0, calls=0)
@@ -122,6 +124,9 @@ class ModelStep(Step[ModelReply]):
             reply = await self.model.respond(request, self._emitter() if self.sink else None)
         except BaseException as error:
             self._account_for_failure(error, reservations)
+            too_low = self._lowered and (request.settings.max_tokens or 0) < _LOWEST_USUAL_LIMIT
+            if too_low and isinstance(error, BadRequestError):
+                raise self._cut_by_budget(request) from error
             raise
         self.spend(reply.usage)
         if reservations:

@@ -20,7 +20,7 @@ _CUT = " […] "
 
 
 class MemoryContext:
-    """Shows each agent the `k` memories that best match its task, of the run's user or else of `user`.
+    """Shows each agent the `k` memories that best match its task, of `user` or else of the run's user.
 
     With `remember`, each task and its answer are stored as an event, each cut to `max_chars`.
     """
