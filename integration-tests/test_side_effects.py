@@ -320,3 +320,25 @@ async def test_a_wrapped_agents_input_guard_runs_before_the_first_write():
     flow = BoundedExecution(say("a", "ok", guardrails=[PIIGuard()])).set_journal(journal)
     await flow.run("I am kim@example.com", run_id="r")
     assert "kim@" not in repr(await journal.read("r"))
+
+
+@pytest.mark.timeout(20)
+async def test_a_run_pauses_though_the_question_is_shielded_from_cancels():
+    async def execute(ctx):
+        asking = asyncio.ensure_future(ask("Go on?"))
+        try:
+            return await asyncio.shield(asking)
+        finally:
+            await asyncio.wait([asking])
+
+    flow = own(execute)
+    (question,) = await pause(flow.run("go", run_id="r"))
+    assert (await flow.resume("r", {question.id: "yes"})).output == "yes"
+
+
+@pytest.mark.timeout(20)
+async def test_a_run_pauses_while_the_user_waits_for_a_plain_future_too():
+    async def execute(ctx):
+        await asyncio.wait([asyncio.ensure_future(ask("Go on?")), asyncio.Future()])
+
+    assert len(await pause(own(execute).run("go"))) == 1

@@ -110,6 +110,11 @@ class Replay:
     def poke(self) -> None:
         self._changed.set()
 
+    def cancel_parked(self) -> None:
+        """The root's cancellation does not reach a task that is shielded from it, and may then await it."""
+        for future in self._futures.values():
+            future.cancel()
+
     async def close(self) -> None:
         if self._watcher:
             self._watcher.cancel()
@@ -135,6 +140,12 @@ class Replay:
                 future.set_result(None)
 
     async def _watch(self) -> None:
+        try:
+            await self._hand_out()
+        except Exception as error:  # nothing awaits this task, so the run would hang
+            self.run.stop(error)
+
+    async def _hand_out(self) -> None:
         while not self.run.closed:
             await settle()
             self._changed.clear()

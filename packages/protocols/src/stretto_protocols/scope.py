@@ -93,6 +93,8 @@ class Run:
         if not self.closed and self.root.task:
             self.closed, self.stopped_by = True, reason
             self.root.task.cancel()
+            if self.tape:
+                self.tape.replay.cancel_parked()
 
 
 class Scope:

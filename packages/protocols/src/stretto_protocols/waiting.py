@@ -65,7 +65,7 @@ def _awaited_tasks(task: Any, timers_matter: bool) -> Iterable[Any] | None:
 
 
 def _frames(task: Any) -> list[FrameType]:
-    frames, coroutine = [], task.get_coro() if task else None
+    frames, coroutine = [], task.get_coro() if isinstance(task, asyncio.Task) else None
     while (frame := getattr(coroutine, "cr_frame", None)) is not None:
         frames.append(frame)
         coroutine = getattr(coroutine, "cr_await", None)
