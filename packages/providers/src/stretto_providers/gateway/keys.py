@@ -16,6 +16,7 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal, get_args
 
 from stretto_protocols import ConfigError, CostRecorder, Usage, did_you_mean, register_secret
 from stretto_providers.gateway.database import connect, default_path
@@ -38,6 +39,8 @@ _ADD_USAGE = (
 )
 _FLUSH_SECONDS = 1.0
 
+Role = Literal["viewer", "editor", "owner"]
+
 
 @dataclass(frozen=True)
 class ApiKey:
@@ -54,12 +57,18 @@ class ApiKey:
     #: Whether it may use the routes that manage the server.
     admin: bool = False
     created: float = 0.0
+    #: The studio project that it belongs to, and what it may do there.
+    project: str | None = None
+    role: Role | None = None
+    created_by: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w.@-]{0,99}", self.name):
             raise ConfigError(f"A key's name is 1 to 100 letters, digits and . _ @ -, not {self.name!r:.60}.")
         if not self.models or not all(isinstance(pattern, str) and pattern for pattern in self.models):
             raise ConfigError("A key's models are one or more names or patterns, such as 'openai:*'.")
+        if self.role not in (None, *get_args(Role)):
+            raise ConfigError(f"A key's role is viewer, editor or owner, not {self.role!r:.60}.")
         for label, kind, least in (
             ("daily_usd", int | float, 0),
             ("daily_tokens", int, 0),
@@ -105,6 +114,9 @@ class KeyStore:
         daily_tokens: int | None = None,
         requests_per_minute: int | None = None,
         admin: bool = False,
+        project: str | None = None,
+        role: Role | None = None,
+        created_by: str | None = None,
     ) -> str:
         """Make a key, and return its secret. This is the only time that the secret is known."""
         patterns = (models,) if isinstance(models, str) else tuple(models)
@@ -117,6 +129,9 @@ class KeyStore:
             requests_per_minute,
             admin,
             time.time(),
+            project,
+            role,
+            created_by,
         )
         if name == _OWNER.name:
             raise ConfigError(f"The name '{name}' is kept for the server's own key. Choose another.")
