@@ -1,15 +1,25 @@
 """Settings for every test: no provider is reachable unless the test sets one up."""
 
 import os
+import shutil
+import socket
+import subprocess
 import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 PROVIDER_SUFFIXES = ("_API_KEY", "_BASE_URL", "_API_BASE", "_AUTH_TOKEN")
 PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "OLLAMA_", "LANGFUSE_", "OTEL_", "STRETTO_MODEL")
+DEPLOYMENT_PREFIXES = ("STRETTO_DATABASE_", "STRETTO_TEMPORAL_")
+SERVICE_FIXTURES = {"postgres_url", "postgres_server", "temporal_address", "temporal_server"}
 
 for variable in list(os.environ):
-    if variable.endswith(PROVIDER_SUFFIXES) or variable.startswith(PROVIDER_PREFIXES):
+    if variable.endswith(PROVIDER_SUFFIXES) or variable.startswith(PROVIDER_PREFIXES + DEPLOYMENT_PREFIXES):
         del os.environ[variable]
 
 # Many tests start a process that imports an SDK, which takes seconds if its bytecode may not be kept.
@@ -19,6 +29,11 @@ sys.dont_write_bytecode = False
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_itemcollected(item):
+    if SERVICE_FIXTURES.intersection(getattr(item, "fixturenames", ())):
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -47,3 +62,112 @@ def live_url():
 @pytest.fixture
 def live_model_name():
     return os.environ.get("STRETTO_LIVE_MODEL", "smollm2")
+
+
+def _program(name):
+    if found := shutil.which(name):
+        return found
+    if os.environ.get("STRETTO_SERVICES_REQUIRED") == "1":
+        pytest.fail(f"STRETTO_SERVICES_REQUIRED is set but {name} is not on PATH")
+    pytest.skip(f"{name} is not on PATH")
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class PostgresServer:
+    """A server of the tests' own. A test may stop it, and must then start it again."""
+
+    def __init__(self, folder):
+        self.folder, self.port = folder, _free_port()
+        self.url = f"postgresql://stretto@127.0.0.1:{self.port}/postgres"
+        self._as_owner = []
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            shutil.chown(folder, "nobody")
+            self._as_owner = [_program("runuser"), "-u", "nobody", "--"]
+        self._run(
+            "initdb", "--username=stretto", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"
+        )
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c max_connections=300"
+        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+
+    def _run(self, name, *arguments):
+        command = [*self._as_owner, _program(name), *arguments, "--pgdata=data"]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    # Not under pytest's own temporary folder, which another user cannot enter.
+    with tempfile.TemporaryDirectory(prefix="stretto-postgres-") as folder:
+        server = PostgresServer(folder)
+        server.start()
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def postgres_url(request):
+    """A new, empty database, on the server at STRETTO_TEST_POSTGRES_URL or else on the tests' own."""
+    import psycopg
+
+    server = os.environ.get("STRETTO_TEST_POSTGRES_URL") or request.getfixturevalue("postgres_server").url
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    yield urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class TemporalServer:
+    """A server of the tests' own. A test may stop it, and must then start it again."""
+
+    def __init__(self, folder: Path):
+        self.folder, self.port = folder, _free_port()
+        self.address = f"127.0.0.1:{self.port}"
+
+    def start(self):
+        program, log = _program("temporal"), self.folder / "log"
+        options = ["--headless", "--ip=127.0.0.1", f"--port={self.port}", "--db-filename=temporal.db"]
+        with log.open("a") as output:
+            self._process = subprocess.Popen(
+                [program, "server", "start-dev", *options, "--sqlite-pragma=synchronous=off"],
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+            )
+        probe = [program, "operator", "namespace", "describe", "-n", "default", f"--address={self.address}"]
+        deadline = time.monotonic() + 90
+        while subprocess.run(probe, capture_output=True).returncode:
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                pytest.fail(f"Temporal did not start:\n{log.read_text()}")
+            time.sleep(0.5)
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+
+@pytest.fixture(scope="session")
+def temporal_server(tmp_path_factory):
+    server = TemporalServer(tmp_path_factory.mktemp("temporal"))
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def temporal_address(request):
+    """`host:port` of a server that other tests use too, so take a task queue of your own."""
+    given = os.environ.get("STRETTO_TEST_TEMPORAL_ADDRESS")
+    return given or request.getfixturevalue("temporal_server").address
