@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import tomllib
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import httpx2
@@ -21,9 +21,10 @@ from stretto_patterns import Agent, Pipeline
 from stretto_protocols import MockLLM
 from stretto_providers import Gateway, model
 from stretto_studio.cli import app
-from stretto_studio.gateway.compose import open_gateway
+from stretto_studio.gateway import compose
 from stretto_studio.gateway.keys import key_budgets, open_keys
 from stretto_studio.launch import ModelChoice
+from stretto_studio.studio import Studio
 
 ROOT = Path(__file__).parent.parent
 Upstream = runpy.run_path(ROOT / "packages/providers/tests/conftest.py")["Server"]
@@ -95,6 +96,15 @@ def spend_the_limit(upstream):
 
 def spent(upstream):
     return sum(body.get("max_tokens") or body["max_output_tokens"] for body in upstream.bodies) / 1000
+
+
+@contextmanager
+def open_gateway(blueprints=(), config_file=None, models=None, **options):
+    with (
+        Studio(blueprints, config_file, models) as studio,
+        compose.open_gateway(studio, **options) as gateway,
+    ):
+        yield gateway
 
 
 @asynccontextmanager

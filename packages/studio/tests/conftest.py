@@ -1,11 +1,18 @@
 import json
 import os
+import secrets
+import socket
 import subprocess
 import sys
 import threading
+import time
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+import httpx2
 import pytest
+import uvicorn
 from typer.testing import CliRunner
 
 from stretto_studio.cli import app
@@ -155,3 +162,83 @@ def spawn():
     for process in processes:
         with process:
             process.kill()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def database(request, monkeypatch):
+    """Runs the test on each kind of database."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("STRETTO_DATABASE_URL", request.getfixturevalue("postgres_url"))
+    return request.param
+
+
+class Api(httpx2.Client):
+    """`api("POST /runs", body, status=201, project=ID)` checks the status, and gives the reply's data."""
+
+    def __call__(self, route, body=None, status=None, **query):
+        method, path = route.split(" ", 1)
+        response = self.request(method, f"/api{path}", json=body, params=query or None)
+        assert response.status_code == status if status else response.is_success, response.text
+        is_json = response.content and response.headers.get("content-type") == "application/json"
+        return response.json() if is_json else response.text
+
+    def until(self, path, *statuses, seconds=60):
+        """The object at `path`, once its status is one of these."""
+        deadline = time.monotonic() + seconds
+        while (found := self(f"GET {path}"))["status"] not in statuses:
+            assert time.monotonic() < deadline, found
+            time.sleep(0.02)
+        return found
+
+    def using(self, key=None):
+        """Another client of the same server."""
+        other = Api(
+            base_url=self.base_url, headers={"authorization": f"Bearer {key}"} if key else {}, timeout=60
+        )
+        other.studio, other.cleanup = self.studio, self.cleanup
+        self.cleanup.callback(other.close)
+        return other
+
+    def member(self, project, role="editor"):
+        """A client with a new key for one project."""
+        return self.using(self.studio.keys.create(secrets.token_hex(4), project=project, role=role))
+
+
+@pytest.fixture
+def serve(server):
+    """`serve(*files, config=)` starts a server in this process, and gives an admin's client.
+
+    Every agent's model is on the loopback `server`, unless `models=` says otherwise.
+    `client.studio` has the services, and `client.cleanup.close()` stops it all.
+    """
+    from stretto_studio.gateway.compose import open_gateway
+    from stretto_studio.launch import ModelChoice
+    from stretto_studio.server.app import Server
+    from stretto_studio.studio import Studio
+
+    def start(*files, config=None, models=None):
+        cleanup = everything.enter_context(ExitStack())
+        models = models or ModelChoice("openai-chat:gpt-4o-mini", server.url)
+        studio = cleanup.enter_context(Studio(files, config and Path(config), models))
+        app = Server(studio, cleanup.enter_context(open_gateway(studio, log_calls=False)))
+        listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        http = uvicorn.Server(
+            uvicorn.Config(app, lifespan="on", log_config=None, timeout_graceful_shutdown=1)
+        )
+        thread = threading.Thread(target=http.run, args=([listener],), daemon=True)
+        thread.start()
+        cleanup.callback(thread.join)
+        cleanup.callback(setattr, http, "should_exit", True)
+        anonymous = cleanup.enter_context(Api(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}"))
+        anonymous.studio, anonymous.cleanup = studio, cleanup
+        return anonymous.using(studio.keys.create(secrets.token_hex(4), admin=True))
+
+    with ExitStack() as everything:
+        yield start
+
+
+@pytest.fixture
+def api(serve):
+    """An admin's client of a server that serves desk.yaml."""
+    return serve("desk.yaml")

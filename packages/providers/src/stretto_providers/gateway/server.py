@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import math
+import os
 import signal
 import socket
 import sys
@@ -25,10 +26,12 @@ def serve(
     port: int = 8080,
     *,
     on_listen: Callable[[str], object] | None = None,
+    on_stop: Callable[[], object] | None = None,
 ) -> None:
     """Serve until SIGINT or SIGTERM, then let calls finish for the gateway's `drain_seconds`.
 
-    `on_listen` gets the server's address, which tells what port 0 became.
+    `on_listen` gets the server's address, which tells what port 0 became. `on_stop` is called on the
+    event loop before the wait for calls begins.
     """
     uvicorn = require("uvicorn")
     try:
@@ -43,13 +46,23 @@ def serve(
         app,
         lifespan="on",
         access_log=False,
+        log_config=None,
         log_level="warning",
         server_header=False,
-        proxy_headers=False,
+        proxy_headers="FORWARDED_ALLOW_IPS" in os.environ,  # uvicorn's own list of trusted proxies
         backlog=4096,
         timeout_keep_alive=75,  # longer than clients and load balancers keep an idle connection
         timeout_graceful_shutdown=math.ceil(limits.drain_seconds),
     )
+    server = uvicorn.Server(config)
+    drain = server.shutdown
+
+    async def shutdown(sockets: list[socket.socket] | None = None) -> None:
+        if on_stop:
+            on_stop()
+        await drain(sockets)
+
+    server.shutdown = shutdown
     _allow_more_files()
     # uvicorn raises the signal again when it has drained. Dying of it would skip the budgets' last writes.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -57,7 +70,7 @@ def serve(
     with listener, suppress(KeyboardInterrupt):
         if on_listen:
             on_listen(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
 
 
 def _allow_more_files() -> None:

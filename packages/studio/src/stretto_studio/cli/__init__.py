@@ -14,11 +14,14 @@ from stretto_studio.cli import (
     evaluating,
     improving,
     inspecting,
+    keys,
     mcp,
+    profiles,
     providers,
     resuming,
     run,
     serving,
+    users,
 )
 
 
@@ -47,7 +50,9 @@ runs = typer.Typer(help="Inspect, answer, resume and fork stored runs.", no_args
 app.command()(demo.demo)
 app.command()(run.run)
 app.command()(run.simulate)
-app.command()(serving.serve)
+app.command("serve", help="Start the server: the API, the model gateway and the web UI.")(serving.serve)
+app.command("dashboard", help="Start the server, and open the web UI.")(serving.dashboard)
+app.command()(serving.openapi)
 app.command("eval")(evaluating.evaluate)
 app.command()(evaluating.compare)
 app.command()(evaluating.experiment)
@@ -57,8 +62,9 @@ app.command()(evaluating.report)
 app.command()(mcp.mcp)
 add_commands(app, changes.diff)
 app.add_typer(providers.app, name="providers")
-app.add_typer(serving.keys, name="keys")
-app.add_typer(serving.profiles, name="profiles")
+app.add_typer(keys.app, name="keys")
+app.add_typer(users.app, name="users")
+app.add_typer(profiles.app, name="profiles")
 app.add_typer(runs, name="runs")
 runs.command("list")(inspecting.list_runs)
 runs.command()(inspecting.show)

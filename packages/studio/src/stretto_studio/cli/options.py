@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +18,14 @@ from stretto_blueprint.cli.options import read_task as read_task
 if TYPE_CHECKING:
     from stretto_studio.launch import ModelChoice
 
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Served = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[BLUEPRINT]...", help="Load these, and again when they change."),
+]
+Config = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="The server's models, tools and limits.")
+]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 Budget = Annotated[
     float | None, typer.Option("--budget", metavar="USD", help="Stop before the run can cost more than this.")
@@ -33,3 +41,12 @@ def model_choice(model: str | None, base_url: str | None, price: str | None) -> 
     from stretto_studio.launch import ModelChoice
 
     return ModelChoice(model, base_url, read_price(price))
+
+
+def report(json: bool, data: Any, text: str) -> None:
+    from stretto_studio.cli import terminal
+
+    if json:
+        terminal.show_json(data)
+    else:
+        terminal.say(text)

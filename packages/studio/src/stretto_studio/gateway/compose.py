@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stretto_context import LocalMemoryStore
 from stretto_protocols import ConfigError, StreamChunk
 from stretto_providers import Gateway
-from stretto_studio.gateway.config import load_config
-from stretto_studio.gateway.keys import KEY_LABEL, key_budgets, open_keys
+from stretto_studio.gateway.keys import KEY_LABEL, key_budgets
 from stretto_studio.gateway.memory import MemoryHook
 from stretto_studio.gateway.profiles import ClientProfiles, ProfileRoutes
 from stretto_studio.launch import Launch, ModelChoice, home, open_journal
@@ -20,6 +19,7 @@ from stretto_trace import ConsoleExporter, JsonlExporter, TraceEventBus
 
 if TYPE_CHECKING:
     from stretto_patterns import Pattern
+    from stretto_studio.studio import Studio
 
 
 class _Launched:
@@ -60,21 +60,17 @@ def _workflows(files: Sequence[Path], models: ModelChoice, cleanup: ExitStack) -
 
 @contextmanager
 def open_gateway(
-    blueprints: Sequence[Path] = (),
-    config_file: Path | None = None,
-    models: ModelChoice | None = None,
+    studio: Studio,
     *,
     trace_file: Path | None = None,
     log_calls: bool = True,
     show_work: bool = False,
 ) -> Iterator[Gateway]:
-    config, models = load_config(config_file), models or ModelChoice()
+    blueprints, config, models, keys = studio.files, studio.config, studio.models, studio.keys
     with ExitStack() as cleanup:
         served: dict[str, Any] = dict(_workflows(blueprints, models, cleanup)) if blueprints else {}
         if clash := served.keys() & config.models.keys():
-            raise ConfigError(
-                f"'{clash.pop()}' names both a workflow and a model in {config_file}. Rename one."
-            )
+            raise ConfigError(f"'{clash.pop()}' names both a workflow and a model of --config. Rename one.")
         served |= config.models
         if models.model:
             served.setdefault(models.model, models.provider())
@@ -83,10 +79,10 @@ def open_gateway(
         bus = TraceEventBus()
         if log_calls:
             # Waking the log's thread for each call would hold up that call's answer.
-            bus.subscribe_filter("gateway_end", cleanup.enter_context(ConsoleExporter(linger=0.25)))
+            log = ConsoleExporter(linger=0.25, as_json=studio.settings.logs_json)
+            bus.subscribe_filter("gateway_end", cleanup.enter_context(log))
         if trace_file:
             bus.subscribe(cleanup.enter_context(JsonlExporter(trace_file, include_content=False)))
-        keys = cleanup.enter_context(closing(open_keys()))
         memory = cleanup.enter_context(LocalMemoryStore(home() / "gateway-memory.db"))
         yield Gateway(
             keys,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from datetime import datetime
 from typing import Any, TextIO
@@ -19,6 +20,7 @@ class ConsoleExporter(QueuedExporter):
     """Writes one line for each event to `output`, by default stderr. Values are cut to `width`.
 
     With `linger`, lines wait up to that many seconds and are written together, which costs a server less.
+    With `as_json`, each line is a JSON object, and nothing is cut.
     """
 
     def __init__(
@@ -29,7 +31,9 @@ class ConsoleExporter(QueuedExporter):
         width: int = 120,
         max_queue: int = MAX_QUEUE,
         linger: float = 0,
+        as_json: bool = False,
     ) -> None:
+        self.as_json = as_json
         self.output, self.include_content, self.width = output, include_content, width
         self._outbox = Outbox("ConsoleExporter", self._write, max_queue, linger=linger)
 
@@ -42,6 +46,8 @@ class ConsoleExporter(QueuedExporter):
 
     def _line(self, event: TraceEvent) -> str:
         data = event_to_dict(event, include_content=self.include_content)
+        if self.as_json:
+            return json.dumps(data)
         payload = data["payload"]
         subjects = [payload.pop(key, None) for key in _SUBJECTS]
         subject = next(filter(None, subjects), "")

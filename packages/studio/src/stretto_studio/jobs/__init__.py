@@ -1,0 +1,1 @@
+"""Delivers long work from the outbox to the process that executes it."""

@@ -1,0 +1,1 @@
+"""What the studio can do, for the command line, the API and Python alike."""
