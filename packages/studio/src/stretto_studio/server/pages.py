@@ -15,6 +15,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from stretto_studio.server.cookies import Cookie
+from stretto_studio.server.frames import frame_at
 from stretto_studio.services.accounts.models import Credentials
 from stretto_studio.services.errors import NotSignedInError
 from stretto_studio.studio import Studio
@@ -48,6 +49,8 @@ class Pages:
         return response
 
     async def _file(self, request: Request) -> Response:
+        if frame := frame_at(request.scope["path"]):
+            return frame
         path = self._files.get_path(request.scope)
         hashed = request.scope["path"].startswith("/assets/")
         try:
