@@ -1,0 +1,34 @@
+import { Menu as MenuIcon, X } from "lucide-react";
+import { useState } from "react";
+import { Outlet, useLocation, useNavigation } from "react-router";
+import { IconButton } from "@/ui";
+import styles from "./Frame.module.css";
+import { Sidebar } from "./Sidebar";
+
+export function Frame() {
+  const { key } = useLocation();
+  // On a phone the sidebar covers the page, until the user goes somewhere.
+  const [openedAt, setOpenedAt] = useState<string>();
+  const open = openedAt === key;
+  return (
+    <div className={styles.frame} data-open={open}>
+      <a className={`button ${styles.skip}`} href="#main">
+        Skip to the content
+      </a>
+      <header className={styles.bar}>
+        <IconButton
+          icon={open ? X : MenuIcon}
+          label="Navigation"
+          aria-expanded={open}
+          onClick={() => setOpenedAt(open ? undefined : key)}
+        />
+        <img src="/icon.svg" alt="" width={20} height={20} />
+        <strong>Stretto</strong>
+      </header>
+      <Sidebar />
+      <main id="main" className={styles.main} tabIndex={-1} aria-busy={useNavigation().state === "loading"}>
+        <Outlet />
+      </main>
+    </div>
+  );
+}

@@ -1,0 +1,123 @@
+import { BookOpen, ChevronsUpDown, FolderOpen, LogOut } from "lucide-react";
+import { NavLink, useMatch, useNavigate } from "react-router";
+import { api, unwrap } from "@/api/client";
+import { useAction } from "@/api/queries";
+import { projectPath, useProjects } from "@/lib/project";
+import { useSession } from "@/lib/session";
+import { Menu } from "@/ui";
+import styles from "./Frame.module.css";
+import { useNearestProject } from "./gates";
+import { NAVIGATION } from "./navigation";
+import { THEMES, useTheme } from "./theme";
+
+export function Sidebar() {
+  const project = useNearestProject();
+  return (
+    <aside className={styles.sidebar} aria-label="Sidebar">
+      <ProjectSwitcher />
+      <nav className={styles.links} aria-label="Main">
+        {project &&
+          NAVIGATION.map(({ group, links }) => (
+            <div key={group}>
+              {group && <div className={styles.group}>{group}</div>}
+              <ul aria-label={group || undefined}>
+                {links.map(({ page, label, icon: Icon }) => (
+                  <li key={page}>
+                    <NavLink className={styles.link} to={projectPath(project.id, page)}>
+                      <Icon />
+                      {label}
+                    </NavLink>
+                  </li>
+                ))}
+              </ul>
+            </div>
+          ))}
+        <div className={styles.last}>
+          <NavLink className={styles.link} to="/projects">
+            <FolderOpen />
+            Projects
+          </NavLink>
+          <NavLink className={styles.link} to="/docs">
+            <BookOpen />
+            Docs
+          </NavLink>
+        </div>
+      </nav>
+      <div className={styles.foot}>
+        <Account />
+        <ThemeSwitch />
+      </div>
+    </aside>
+  );
+}
+
+function ProjectSwitcher() {
+  const navigate = useNavigate();
+  const current = useNearestProject();
+  const projects = useProjects().data ?? [];
+  const page = useMatch("/p/:project/:page/*")?.params.page;
+  return (
+    <Menu
+      label={`Project: ${current?.name ?? "none"}`}
+      className={`${styles.link} ${styles.switcher}`}
+      items={[
+        ...projects.map(({ id, name }) => ({
+          key: id,
+          label: name,
+          checked: id === current?.id,
+          onSelect: () => navigate(projectPath(id, page)),
+        })),
+        {
+          label: "All projects",
+          icon: FolderOpen,
+          divided: projects.length > 0,
+          onSelect: () => navigate("/projects"),
+        },
+      ]}
+    >
+      <img src="/icon.svg" alt="" width={22} height={22} />
+      <span className="grow truncate">{current?.name ?? "Stretto"}</span>
+      <ChevronsUpDown />
+    </Menu>
+  );
+}
+
+function Account() {
+  const name = useSession().data?.user?.name ?? "";
+  // A full load, so that nothing of this user's stays in memory.
+  const signOut = useAction(() => unwrap(api.DELETE("/api/session")), {
+    onSuccess: () => location.assign("/sign-in"),
+    refresh: [],
+  });
+  return (
+    <Menu
+      label={`Account: ${name}`}
+      className={styles.link}
+      items={[{ label: "Sign out", icon: LogOut, onSelect: () => signOut.mutate() }]}
+    >
+      <span className={styles.avatar} aria-hidden>
+        {[...name][0]}
+      </span>
+      <span className="truncate">{name}</span>
+    </Menu>
+  );
+}
+
+function ThemeSwitch() {
+  const [theme, setTheme] = useTheme();
+  const Icon = (THEMES.find(({ id }) => id === theme) ?? THEMES[0]).icon;
+  return (
+    <Menu
+      label="Theme"
+      className="button ghost icon-only"
+      items={THEMES.map(({ id, label, icon }) => ({
+        label,
+        icon,
+        checked: id === theme,
+        onSelect: () => setTheme(id),
+      }))}
+    >
+      <Icon />
+    </Menu>
+  );
+}

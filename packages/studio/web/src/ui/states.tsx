@@ -1,0 +1,102 @@
+import type { UseQueryResult } from "@tanstack/react-query";
+import {
+  CircleAlert,
+  CircleCheck,
+  Info,
+  LoaderCircle,
+  type LucideIcon,
+  RotateCw,
+  SearchX,
+  TriangleAlert,
+} from "lucide-react";
+import type { ReactNode } from "react";
+import { ApiError } from "@/api/client";
+import type { Tone } from "./Badge";
+import { Button } from "./Button";
+
+interface EmptyStateProps {
+  icon: LucideIcon;
+  title: string;
+  tone?: Tone;
+  /** What belongs here, in a sentence or two. */
+  children?: ReactNode;
+  /** The next step. */
+  actions?: ReactNode;
+}
+
+export function EmptyState({ icon: Icon, title, tone = "accent", children, actions }: EmptyStateProps) {
+  return (
+    <div className="empty">
+      <div className="empty-icon" data-tone={tone}>
+        <Icon />
+      </div>
+      <h2>{title}</h2>
+      {children && <p className="muted">{children}</p>}
+      {actions && <div className="empty-actions row wrap">{actions}</div>}
+    </div>
+  );
+}
+
+export function Loading({ label = "Loading" }: { label?: string }) {
+  return (
+    <div className="loading row muted" role="status">
+      <LoaderCircle className="spin" />
+      {label}…
+    </div>
+  );
+}
+
+export function ErrorState({ error, retry }: { error: Error; retry?: () => unknown }) {
+  const missing = error instanceof ApiError && error.status === 404;
+  return (
+    <div role="alert">
+      <EmptyState
+        icon={missing ? SearchX : CircleAlert}
+        tone={missing ? "neutral" : "danger"}
+        title={missing ? "Not found" : "This did not load"}
+        actions={
+          retry &&
+          !missing && (
+            <Button icon={RotateCw} onClick={() => retry()}>
+              Try again
+            </Button>
+          )
+        }
+      >
+        {error.message}
+      </EmptyState>
+    </div>
+  );
+}
+
+/** Shows a query's loading and error states, then `children(data)`. */
+export function Loaded<T>({ query, children }: { query: UseQueryResult<T>; children: (data: T) => ReactNode }) {
+  if (query.data !== undefined) return children(query.data);
+  return query.error ? <ErrorState error={query.error} retry={query.refetch} /> : <Loading />;
+}
+
+const NOTICE_ICONS: Partial<Record<Tone, LucideIcon>> = {
+  danger: CircleAlert,
+  warning: TriangleAlert,
+  success: CircleCheck,
+};
+
+export function Notice({ tone = "info", children }: { tone?: Tone; children: ReactNode }) {
+  const Icon = NOTICE_ICONS[tone] ?? Info;
+  return (
+    <div className="notice" data-tone={tone} role={tone === "danger" ? "alert" : undefined}>
+      <Icon />
+      <div className="grow">{children}</div>
+    </div>
+  );
+}
+
+export function ErrorNotice({ error }: { error?: Error | null }) {
+  return (
+    error && (
+      <Notice tone="danger">
+        <span className="prewrap">{error.message}</span>
+      </Notice>
+    )
+  );
+}
