@@ -75,11 +75,11 @@ def test_other_files_are_refused_and_left_alone(tmp_path):
     sql(tmp_path / "foreign", "CREATE TABLE orders (id)")
     (tmp_path / "text").write_text("Not a database. " * 20)
     Journal(tmp_path / "newer").close()
-    sql(tmp_path / "newer", "PRAGMA user_version = 2")
+    sql(tmp_path / "newer", "PRAGMA user_version = 3")
     for name, reason in [
         ("foreign", "another program"),
         ("text", "not a journal"),
-        ("newer", "format 2.*Upgrade"),
+        ("newer", "format 3.*Upgrade"),
     ]:
         before = (tmp_path / name).read_bytes()
         with pytest.raises(JournalError, match=reason):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from stretto_trace.exporters.jsonl import JsonlExporter, TraceFileError, read_events
     from stretto_trace.exporters.langfuse import LangfuseExporter
     from stretto_trace.exporters.otel import OTelExporter
-    from stretto_trace.journal import Journal, StepRecord
+    from stretto_trace.journal import BaseJournal, Journal, RunChange, StepRecord
     from stretto_trace.recording import RecordEntry, Recorder, Recording, RecordingError
     from stretto_trace.serialize import event_to_dict
     from stretto_trace.spans.attributes import StrettoAttributes
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that a program pays only for what it names.
 _LAZY = {
     "BackgroundExporter": "exporters.base",
+    "BaseJournal": "journal",
     "ConsoleExporter": "exporters.console",
     "CostEntry": "cost",
     "CostTracker": "cost",
@@ -38,6 +39,7 @@ _LAZY = {
     "Recorder": "recording",
     "Recording": "recording",
     "RecordingError": "recording",
+    "RunChange": "journal",
     "SSEStream": "sse",
     "StepRecord": "journal",
     "StrettoAttributes": "spans.attributes",
@@ -54,6 +56,7 @@ _LAZY = {
 
 __all__ = [
     "BackgroundExporter",
+    "BaseJournal",
     "ConsoleExporter",
     "CostEntry",
     "CostTracker",
@@ -68,6 +71,7 @@ __all__ = [
     "Recorder",
     "Recording",
     "RecordingError",
+    "RunChange",
     "SSEStream",
     "StepRecord",
     "StrettoAttributes",

@@ -1,6 +1,7 @@
-"""The journal: runs, their steps and their threads, in one SQLite file."""
+"""The journal: runs, their steps and their threads, in an SQLite file or in PostgreSQL."""
 
-from stretto_trace.journal.journal import Journal
-from stretto_trace.journal.views import StepRecord
+from stretto_trace.journal.base import BaseJournal
+from stretto_trace.journal.sqlite.journal import Journal
+from stretto_trace.journal.views import RunChange, StepRecord
 
-__all__ = ["Journal", "StepRecord"]
+__all__ = ["BaseJournal", "Journal", "RunChange", "StepRecord"]

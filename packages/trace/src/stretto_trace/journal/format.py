@@ -1,4 +1,4 @@
-"""Format 1 of the journal's file: its tables, and how values become rows."""
+"""How values become rows, in either database."""
 
 from __future__ import annotations
 
@@ -9,34 +9,17 @@ from zlib import crc32
 from stretto_protocols import ConfigError, Entry, Message, Question, RunRecord, Usage
 from stretto_protocols.codec import dumps, loads
 
-APPLICATION_ID = int.from_bytes(b"Strt")
-VERSION = 1
-
-SCHEMA = (
-    """CREATE TABLE runs (
-        key INTEGER PRIMARY KEY AUTOINCREMENT, epoch INTEGER NOT NULL, status TEXT NOT NULL,
-        updated REAL NOT NULL, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, thread TEXT, user TEXT,
-        parent TEXT, body TEXT NOT NULL, crc INTEGER NOT NULL)""",
-    "CREATE INDEX runs_by_status ON runs (status)",
-    "CREATE INDEX runs_by_thread ON runs (thread) WHERE thread IS NOT NULL",
-    "CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL",
-    "CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL",
-    # One b-tree, as with WITHOUT ROWID, but a row of over 1 KB does not spill into a page of its own.
-    "CREATE TABLE entries (slot INTEGER PRIMARY KEY, body TEXT NOT NULL, crc INTEGER NOT NULL)",
-    """CREATE TABLE threads (
-        key INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, holder INTEGER,
-        length INTEGER NOT NULL)""",
-    """CREATE TABLE messages (
-        slot INTEGER PRIMARY KEY, run TEXT NOT NULL, user TEXT, body TEXT NOT NULL, crc INTEGER NOT NULL)""",
-)
+LAST_NUMBER = 2**32 - 1
 
 #: Text as SQLite takes it. Text with a lone surrogate is not UTF-8, so it is stored as a blob.
 Text = str | bytes
 Sealed = tuple[Text, int]
+#: An entry's slot, body and checksum, and the slot that it hides.
+Row = tuple[int, Text, int, int | None]
 
 
 class DamagedRow(Exception):
-    """SQLite checks the structure of its file, but not the contents of a row."""
+    """A database checks its own structure, but not the contents of a row."""
 
 
 def slot(key: int, number: int) -> int:
@@ -45,7 +28,7 @@ def slot(key: int, number: int) -> int:
 
 
 def slots(key: int) -> tuple[int, int]:
-    return slot(key, 0), slot(key + 1, 0) - 1
+    return slot(key, 0), slot(key, LAST_NUMBER)
 
 
 def to_text(text: str | None) -> Text | None:
@@ -81,18 +64,47 @@ def encode_entry(entry: Entry) -> Sealed:
     return _seal(f"{text}\n{entry.input or ''}\n{entry.value or ''}")
 
 
+class EntryEncoder:
+    """Turns a run's entries into rows, in order.
+
+    A row hides the intent that it is the outcome of, or itself if it is only bookkeeping. The steps
+    are the rows that none hides, so a page of them can be read without the rest of the run.
+    """
+
+    def __init__(self, key: int, earlier: Sequence[Entry] = ()) -> None:
+        self._key = key
+        self._intents: dict[str, int] = {}
+        for entry in earlier:
+            self.hides(entry)
+
+    def rows(self, entries: Sequence[Entry]) -> list[Row]:
+        return [(slot(self._key, entry.seq), *encode_entry(entry), self.hides(entry)) for entry in entries]
+
+    def hides(self, entry: Entry) -> int | None:
+        if entry.status in ("reject", "void", "note"):
+            return slot(self._key, entry.seq)
+        if entry.status == "intent":
+            self._intents[entry.address] = slot(self._key, entry.seq)
+        elif entry.status != "cancelled":
+            return self._intents.pop(entry.address, None)
+        return None
+
+
+def decode_entry(place: int, body: Text, crc: int) -> Entry:
+    head, input, value = _unseal(body, crc).split("\n", 2)
+    status, address, kind, name, path, started, ended, optional, spawned, usage = loads(head)
+    entry = Entry(place & LAST_NUMBER, status, address, kind, name, path, input or None, value or None)
+    entry.started, entry.ended, entry.optional, entry.spawned = started, ended, optional, spawned
+    entry.usage = usage and Usage.from_dict(usage)
+    return entry
+
+
 def decode_entries(key: int, rows: Sequence[tuple[int, Text, int]]) -> list[Entry]:
-    entries = []
-    for seq, (place, body, crc) in enumerate(rows, 1):
-        if place != slot(key, seq):
+    """All of a run's."""
+    for seq, row in enumerate(rows, 1):
+        if row[0] != slot(key, seq):
             raise DamagedRow(f"entry {seq} of a run is missing")
-        head, input, value = _unseal(body, crc).split("\n", 2)
-        status, address, kind, name, path, started, ended, optional, spawned, usage = loads(head)
-        entry = Entry(seq, status, address, kind, name, path, input or None, value or None)
-        entry.started, entry.ended, entry.optional, entry.spawned = started, ended, optional, spawned
-        entry.usage = usage and Usage.from_dict(usage)
-        entries.append(entry)
-    return entries
+    return [decode_entry(*row) for row in rows]
 
 
 def record_data(record: RunRecord) -> dict[str, Any]:

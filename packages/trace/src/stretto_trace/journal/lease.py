@@ -5,24 +5,25 @@ from __future__ import annotations
 import asyncio
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from sqlite3 import Connection
 
 from stretto_protocols import Entry, JournalError, Message, RunRecord, ThreadBusyError, thread_held_error
-from stretto_trace.journal.database import Database
+from stretto_trace.journal.backend import Connection, Reader, Task
 from stretto_trace.journal.format import (
     DamagedRow,
+    EntryEncoder,
     Sealed,
-    encode_entry,
     encode_message,
     encode_record,
     from_text,
     slot,
     to_text,
 )
-from stretto_trace.journal.locks import RunLocks
 from stretto_trace.journal.tables import (
     busy_run,
+    fence_off,
+    find_key,
     find_run,
     read_entries,
     read_messages,
@@ -31,10 +32,8 @@ from stretto_trace.journal.tables import (
 )
 from stretto_trace.journal.writer import Writer
 
-Row = tuple[int, str | bytes, int]
 
-
-class FileLease:
+class RunLease:
     """The lock keeps a second executor out. The epoch stops the first if the lock was lost all the same."""
 
     record: RunRecord
@@ -42,15 +41,16 @@ class FileLease:
     entries: Sequence[Entry] = ()
     history: Sequence[Message] = ()
 
+    _encoder: EntryEncoder
     _key = _epoch = _thread_key = 0
-    _unlock: Callable[[], object] | None = None
+    _unlock: weakref.finalize[[], RunLease] | None = None
     _failure: str | None = None
     _released = False
     # Each count is written by one thread only: the loop's, and the writer's.
     _queued = _ended = 0
 
-    def __init__(self, run_id: str, reader: Database, writer: Writer, locks: RunLocks) -> None:
-        self._id, self._reader, self._writer, self._locks = run_id, reader, writer, locks
+    def __init__(self, run_id: str, reader: Reader, writer: Writer) -> None:
+        self._id, self._reader, self._writer, self._executor = run_id, reader, writer, writer.executor
 
     async def open(self, new: RunRecord | None, entries: Sequence[Entry]) -> None:
         try:
@@ -64,7 +64,7 @@ class FileLease:
     def write(
         self, entries: Sequence[Entry], record: RunRecord | None = None, turn: Sequence[Message] = ()
     ) -> asyncio.Future[None]:
-        rows = self._rows(entries)
+        rows = self._encoder.rows(entries)
         update = (record.status, record.updated, encode_record(record)) if record else None
         messages = [encode_message(message) for message in turn] if self._thread_key else ()
         released = self._released
@@ -72,7 +72,7 @@ class FileLease:
         def work(connection: Connection) -> None:
             if self._failure:
                 raise JournalError(self._failure)
-            if released or not self._append_fenced(connection, rows):
+            if released or not self._executor.append(connection, self._key, self._epoch, rows):
                 raise JournalError(
                     f"This executor no longer holds run {self._id}, so it stops. The run was taken over, "
                     "cancelled or deleted."
@@ -84,25 +84,16 @@ class FileLease:
 
         return self._submit(work, one_statement=len(rows) == 1 and not update and not messages)
 
-    def _append_fenced(self, connection: Connection, rows: Sequence[Row]) -> bool:
-        """Add the rows, or none of them and return false if the run has another epoch."""
-        fence, ours = "FROM runs WHERE key = ? AND epoch = ?", (self._key, self._epoch)
-        if not rows:
-            return bool(connection.execute(f"SELECT 1 {fence}", ours).fetchall())
-        insert = f"INSERT INTO entries SELECT ?, ?, ? {fence}"
-        return connection.executemany(insert, [row + ours for row in rows]).rowcount > 0
-
     async def release(self) -> None:
-        if queued := self._let_go():
-            await queued
-
-    def _let_go(self) -> asyncio.Future[None] | None:
-        """Needs no write, so a run is free again even when the disk is full."""
+        """In a file it needs no write, so a run is free again even when the disk is full."""
         self._released = True
-        if self._queued != self._ended:
-            return self._writer.submit(None, self._drop_lock)
-        self._drop_lock()
-        return None
+        by_commit, locked = self._executor.frees_by_commit, self._unlock and self._unlock.alive
+        if self._queued == self._ended and not (by_commit and locked):
+            self._drop_lock()
+            return
+        future = asyncio.get_running_loop().create_future()
+        with suppress(JournalError):  # then the run is freed as soon as the database is back
+            await self._writer.submit(Task(self._drop_lock if by_commit else None, self._drop_lock, future))
 
     def _drop_lock(self, _: object = None) -> None:
         if self._unlock:
@@ -112,7 +103,15 @@ class FileLease:
         self, work: Callable[[Connection], None], one_statement: bool = False
     ) -> asyncio.Future[None]:
         self._queued += 1
-        return self._writer.submit(work, self._end, one_statement)
+        future = asyncio.get_running_loop().create_future()
+        return self._writer.submit(Task(work, self._end, future, self._key, one_statement, self._lapse))
+
+    def _lapse(self) -> JournalError:
+        self._failure = (
+            f"This executor was out of touch with the journal, so it may no longer hold run {self._id}, "
+            "and stops. Resume the run."
+        )
+        return JournalError(self._failure)
 
     def _end(self, error: Exception | None) -> None:
         if error and not self._failure:
@@ -121,26 +120,20 @@ class FileLease:
                 self._drop_lock()
         self._ended += 1
 
-    def _rows(self, entries: Sequence[Entry]) -> list[Row]:
-        return [(slot(self._key, entry.seq), *encode_entry(entry)) for entry in entries]
-
     def _take(self, connection: Connection, new: RunRecord | None, entries: Sequence[Entry]) -> None:
-        try:
-            found = find_run(connection, self._id)
-        except (DamagedRow, UnicodeDecodeError) as error:  # the other runs in this commit go on
-            raise self._reader.explain(error) from error
-        if found:
-            self._key, self._epoch, self.record = found
-        elif new:
-            last = connection.execute("SELECT seq FROM sqlite_sequence WHERE name = 'runs'").fetchone()
-            self._key, self.record, self.created = last[0] + 1 if last else 1, replace(new), True
-        else:
-            raise unknown_run(self._reader.path, self._id)
-        if not (unlock := self._locks.take(self._key)):
+        self._drop_lock()  # of an attempt that was rolled back
+        if not self._executor.claim(connection, f"run {self._id}"):
+            raise busy_run(self._id)
+        stored = find_key(connection, self._id)
+        if not (stored or new):
+            raise unknown_run(self._reader.place, self._id)
+        self._key, self.created = stored or self._executor.new_key(connection), not stored
+        if not (unlock := self._executor.take(connection, self._key, self.created)):
             raise busy_run(self._id)
         # The lock also goes if the run is dropped with its event loop.
         self._unlock = weakref.finalize(self, unlock)
         try:
+            self._epoch, self.record = (0, replace(new)) if new and self.created else self._read(connection)
             if self.record.thread is not None:
                 self._join_thread(connection, self.record)
         except JournalError:
@@ -149,35 +142,51 @@ class FileLease:
         self._epoch += 1
         if self.created:
             self._insert(connection, self.record)
-            self._append_fenced(connection, self._rows(entries))
+            self._encoder = EntryEncoder(self._key)
+            connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?)", self._encoder.rows(entries))
             self.entries = list(entries)
         else:
-            connection.execute("UPDATE runs SET epoch = ? WHERE key = ?", (self._epoch, self._key))
+            fence_off(connection, self._key)
+
+    def _read(self, connection: Connection) -> tuple[int, RunRecord]:
+        """Only once the run is held, since its last holder may have written until then."""
+        try:
+            return find_run(connection, self._reader.place, self._id)[1:]
+        except (DamagedRow, UnicodeDecodeError) as error:  # the other runs in this commit go on
+            raise self._reader.explain(error) from error
 
     def _insert(self, connection: Connection, record: RunRecord) -> None:
         names = map(to_text, (self._id, record.name, record.thread, record.user, record.parent))
         connection.execute(
-            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            'INSERT INTO runs (key, epoch, status, updated, id, name, thread, "user", parent, body, crc) '
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (self._key, self._epoch, record.status, record.updated, *names, *encode_record(record)),
         )
 
     def _join_thread(self, connection: Connection, record: RunRecord) -> None:
         thread = record.thread or ""
-        row = connection.execute(
-            "SELECT threads.key, length, runs.key, id, status FROM threads "
-            "LEFT JOIN runs ON runs.key = holder WHERE threads.name = ?",
-            (to_text(thread),),
+        if not self._executor.claim(connection, f"thread {thread}"):
+            raise ThreadBusyError(thread)
+        name, find = (to_text(thread),), "SELECT key, holder FROM threads WHERE name = ?"
+        if not (row := connection.execute(find, name).fetchone()):
+            connection.execute("INSERT INTO threads (name, length) VALUES (?, 0)", name)
+            row = connection.execute(find, name).fetchone()
+        self._thread_key, holder = row
+        needed = record.status != "completed" and record.parent is None
+        other = needed and holder not in (None, self._key)
+        if other and self._executor.is_held(connection, holder):
+            raise ThreadBusyError(thread)
+        # Read only now, since the holder may have written until it let go.
+        length, holder_id, status = connection.execute(
+            "SELECT length, id, status FROM threads LEFT JOIN runs ON runs.key = holder "
+            "WHERE threads.key = ?",
+            (self._thread_key,),
         ).fetchone()
-        if row is None:
-            made = connection.execute("INSERT INTO threads VALUES (NULL, ?, NULL, 0)", (to_text(thread),))
-            row = (made.lastrowid, 0, None, None, None)
-        self._thread_key, length, holder, holder_id, status = row
-        if record.status != "completed" and record.parent is None:
-            if holder not in (None, self._key):
-                if self._locks.is_held(holder):
-                    raise ThreadBusyError(thread)
-                if status == "waiting":
-                    raise thread_held_error(thread, from_text(holder_id))
+        if other and status == "waiting":
+            raise thread_held_error(thread, from_text(holder_id))
+        if other and status not in (None, "completed"):
+            fence_off(connection, holder)  # its executor may be frozen rather than dead
+        if needed:
             connection.execute("UPDATE threads SET holder = ? WHERE key = ?", (self._key, self._thread_key))
         if record.history_length is None:
             record.history_length = length
@@ -194,4 +203,5 @@ class FileLease:
         with self._reader.transaction() as connection:
             if not self.created:
                 self.entries = read_entries(connection, self._key)
+                self._encoder = EntryEncoder(self._key, self.entries)
             self.history = read_messages(connection, self._thread_key, self.record.history_length or 0)

@@ -56,22 +56,19 @@ class StepRecord:
         return {**data, "usage": self.usage.to_dict() if self.usage else None}
 
 
-def read_steps(entries: Sequence[Entry]) -> list[StepRecord]:
-    steps: dict[int, StepRecord] = {}
-    intents: dict[str, int] = {}
-    for entry in entries:
-        if entry.status in ("reject", "void", "note"):
-            continue
-        if entry.status == "intent":
-            intents[entry.address] = entry.seq
-        elif entry.status != "cancelled" and entry.address in intents:
-            del steps[intents.pop(entry.address)]
-        steps[entry.seq] = _read_step(entry)
-    return list(steps.values())
+@dataclass(frozen=True, slots=True)
+class RunChange:
+    """A run whose record was written, as it is now. `record` is `None` if it was deleted or pruned."""
+
+    cursor: int
+    run_id: str
+    record: RunRecord | None
 
 
-def _read_step(entry: Entry) -> StepRecord:
-    output: Any = json.loads(entry.value or "null")
+def read_step(entry: Entry, content: bool = True) -> StepRecord:
+    output: Any = None
+    if entry.value and (content or entry.status == "failed" or entry.kind == "tool"):
+        output = json.loads(entry.value)
     error = None
     if entry.status == "failed":
         output, error = None, f"{output['types'][0].rpartition('.')[2]}: {output['message']}"
@@ -80,9 +77,10 @@ def _read_step(entry: Entry) -> StepRecord:
     elif output and entry.kind == "tool":
         output, error = (None, output["content"]) if output.get("is_error") else (output["content"], None)
     status = "started" if entry.status == "intent" else entry.status
-    what = (entry.seq, entry.kind, entry.name, entry.path, status, json.loads(entry.input or "null"))
+    what = (entry.seq, entry.kind, entry.name, entry.path, status)
+    shown = (json.loads(entry.input or "null"), output) if content else (None, None)
     return StepRecord(
-        *what, output, error, entry.usage, entry.started, entry.ended - entry.started, entry.address
+        *what, *shown, error, entry.usage, entry.started, entry.ended - entry.started, entry.address
     )
 
 

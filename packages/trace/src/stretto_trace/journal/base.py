@@ -1,57 +1,44 @@
-"""The journal that users set on a flow, and through which they manage its runs."""
+"""What users do with a journal, whichever database it is in."""
 
 from __future__ import annotations
 
 import asyncio
-import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
-from pathlib import Path
-from sqlite3 import Connection
 from time import time
 from typing import Any, Self
 
 from stretto_protocols import ConfigError, Entry, JournalError, Lease, Message, RunRecord, did_you_mean
-from stretto_trace.journal.database import Database
-from stretto_trace.journal.format import decode_record, encode_record, from_text, slots, to_text
-from stretto_trace.journal.lease import FileLease
-from stretto_trace.journal.locks import RunLocks
+from stretto_trace.journal.backend import Connection, Executor, Reader
+from stretto_trace.journal.format import decode_record, encode_record, from_text, slot, slots, to_text
+from stretto_trace.journal.lease import RunLease
 from stretto_trace.journal.tables import (
+    at_most,
     busy_run,
+    fence_off,
+    find_key,
     find_run,
     read_entries,
     read_messages,
+    read_step_entries,
     unknown_run,
     update_run,
 )
-from stretto_trace.journal.views import StepRecord, export_run, read_steps
+from stretto_trace.journal.views import RunChange, StepRecord, export_run, read_step
 from stretto_trace.journal.writer import Writer
 
 STATUSES = ("running", "interrupted", "waiting", "completed", "failed", "cancelled")
 _PRUNED_PER_COMMIT = 500
 
 
-class Journal:
-    """Keeps runs in an SQLite file that any number of threads and processes on one machine may share.
+class BaseJournal(ABC):
+    """A `Journal` or a `PostgresJournal`. The methods that manage runs block, so a server uses a thread."""
 
-    `timeout` is how many seconds to wait for another process's write. Without `create`, a missing
-    file is an error. The methods that manage runs block, so call them through a thread in a server.
-    """
-
-    def __init__(self, path: str | os.PathLike[str], *, timeout: float = 60.0, create: bool = True) -> None:
-        if os.fspath(path) in ("", ":memory:"):
-            raise ConfigError("A Journal is a file. To keep runs in memory, use MemoryJournal().")
-        self.path = Path(path).expanduser().resolve()
-        self._database, self._writers_database = Database(self.path, timeout), Database(self.path, timeout)
-        self._writer, self._locks = Writer(self._writers_database), RunLocks(self.path)
-        if create:
-            self._database.create()
-        elif not self.path.exists():
-            raise JournalError(f"There is no journal at {self.path}.")
-        with self._database.connected():
-            pass  # a file that cannot be used is refused now, not at the first run
+    def __init__(self, database: Reader, executor: Executor) -> None:
+        self._database, self._writer = database, Writer(executor)
 
     def runs(
         self,
@@ -69,25 +56,27 @@ class Journal:
         for each in wanted:
             if each not in STATUSES:
                 raise ConfigError(f"A run has no status {each!r}. {did_you_mean(each, STATUSES)}")
-        if offset < 0 or (limit or 0) < 0:
-            raise ConfigError("limit and offset cannot be negative.")
-        filters = {"thread": thread, "user": user, "name": name, "parent": parent}
+        _check_counts(limit=limit, offset=offset)
+        filters = {"thread": thread, '"user"': user, "name": name, "parent": parent}
         where = [f"{column} = ?" for column, value in filters.items() if value is not None]
-        values = [to_text(value) for value in filters.values() if value is not None]
+        values: list[Any] = [to_text(value) for value in filters.values() if value is not None]
         if status is not None:
-            where.append(f"status IN ({', '.join('?' * len(wanted))})")
+            where.append(f"status IN ({', '.join('?' * len(wanted)) or 'NULL'})")
             values += ["running" if each == "interrupted" else each for each in wanted]
-        query = f"SELECT key FROM runs WHERE {' AND '.join(where) or 1} ORDER BY key DESC"
+        query = f"SELECT key, body, crc FROM runs WHERE {' AND '.join(where) or '1 = 1'} ORDER BY key DESC"
         # Only the locks tell running from interrupted, so SQL cannot page through one without the other.
-        paged = ("running" in wanted) == ("interrupted" in wanted)
-        if paged:
-            query += f" LIMIT {-1 if limit is None else limit:d} OFFSET {offset:d}"
+        if ("running" in wanted) == ("interrupted" in wanted):
+            query += f" LIMIT {at_most(limit):d} OFFSET {at_most(offset):d}"
             offset = 0
         with self._database.connected() as connection:
-            keys = connection.execute(query, values).fetchall()
-            records = (self._current(connection, key) for (key,) in keys)
+            stored = {
+                key: decode_record(*body) for key, *body in connection.execute(query, values).fetchall()
+            }
+            running = {key for key, record in stored.items() if record.status == "running"}
+            doubtful = running - self._database.held(connection, list(running))
+            records = (self._current(connection, key) if key in doubtful else stored[key] for key in stored)
             matching = (record for record in records if record and record.status in wanted)
-            return list(islice(matching, offset, None if limit is None else offset + limit))
+            return list(islice(islice(matching, at_most(offset), None), at_most(limit)))
 
     def get(self, run_id: str) -> RunRecord:
         """One run, with its open questions in `pending`. Raises `UnknownRunError` if there is none."""
@@ -95,9 +84,48 @@ class Journal:
             key, record = self._find(connection, run_id)
             return (record.status == "running" and self._current(connection, key)) or record
 
-    def steps(self, run_id: str) -> list[StepRecord]:
-        """A run's steps, in the order in which they ended."""
-        return read_steps(self._read(run_id)[1])
+    def steps(
+        self, run_id: str, *, after: int = 0, limit: int | None = None, content: bool = True
+    ) -> list[StepRecord]:
+        """A run's steps whose `seq` is above `after`, in the order in which they ended.
+
+        Without `content`, their `input` and `output` are `None`.
+        """
+        _check_counts(after=after, limit=limit)
+        with self._database.transaction() as connection:
+            key = self._key(connection, run_id)
+            if not after and limit is None:
+                _check_complete(connection, key)
+            entries = read_step_entries(connection, key, after, limit)
+        return [read_step(entry, content) for entry in entries]
+
+    def step(self, run_id: str, seq: int) -> StepRecord | None:
+        """The step with this `seq`, if there is one. A step that was `started` gets a new one as it ends."""
+        found = self.steps(run_id, after=max(seq - 1, 0), limit=1)
+        return found[0] if found and found[0].seq == seq else None
+
+    def changes(self, cursor: int = 0, limit: int = 500) -> list[RunChange]:
+        """The runs that were created, deleted or given a new record since `cursor`, the oldest change first.
+
+        Pass the last one's `cursor` to get the next. A new step or an executor's death is no change.
+        """
+        _check_counts(cursor=cursor, limit=limit)
+        with self._database.connected() as connection:
+            self._number_changes(connection)
+            rows = connection.execute(
+                "SELECT number, page.id, body, crc FROM "
+                "(SELECT number, id FROM changes WHERE number > ? ORDER BY number LIMIT ?) AS page "
+                "LEFT JOIN runs ON runs.id = page.id ORDER BY number",
+                (at_most(cursor), at_most(limit)),
+            ).fetchall()
+            return [
+                RunChange(number, from_text(run_id), None if body is None else decode_record(body, crc))
+                for number, run_id, body, crc in rows
+            ]
+
+    @abstractmethod
+    def _number_changes(self, connection: Connection) -> None:
+        """Give the committed changes their numbers, unless they got them as they were written."""
 
     def messages(self, thread: str) -> list[Message]:
         """A thread's conversation."""
@@ -117,14 +145,15 @@ class Journal:
     def cancel(self, run_id: str) -> RunRecord:
         """Give up a run that waits or was interrupted. Its questions close and its thread is free."""
         with self._database.transaction(write=True) as connection:
-            key, record = self._find(connection, run_id)
-            if self._locks.is_held(key):
+            key = self._key(connection, run_id)
+            if self._database.held(connection, [key]):
                 raise busy_run(run_id)
+            key, record = self._find(connection, run_id)  # its holder may have written until it let go
             if record.status == "completed":
                 raise JournalError(f"Run {run_id} has completed, so there is nothing to cancel.")
             record = replace(record, status="cancelled", pending=[], updated=time())
             update_run(connection, key, record.status, record.updated, encode_record(record))
-            connection.execute("UPDATE runs SET epoch = epoch + 1 WHERE key = ?", (key,))
+            fence_off(connection, key)
             return record
 
     def prune(self, older_than: timedelta | float) -> int:
@@ -136,17 +165,18 @@ class Journal:
         if not (isinstance(age, int | float) and age >= 0):
             raise ConfigError(f"older_than is a timedelta or seconds, zero or more; not {older_than!r}.")
         cutoff, last, pruned = time() - age, 0, 0
+        query = "SELECT key FROM runs WHERE updated <= ? AND status NOT IN ('running', 'waiting') AND key > ?"
         while True:
             with self._database.transaction(write=True) as connection:
-                rows = connection.execute(
-                    "SELECT key FROM runs WHERE key > ? AND updated <= ? "
-                    "AND status NOT IN ('running', 'waiting') ORDER BY key LIMIT ?",
-                    (last, cutoff, _PRUNED_PER_COMMIT),
-                ).fetchall()
+                page = f"{query} ORDER BY key LIMIT {_PRUNED_PER_COMMIT}"
+                rows = connection.execute(page, (cutoff, last)).fetchall()
                 if not rows:
                     return pruned
-                last = rows[-1][0]
-                pruned += _remove(connection, [key for (key,) in rows if not self._locks.is_held(key)])
+                keys = [key for (key,) in rows]
+                last, held = keys[-1], self._database.held(connection, keys)
+                # Ask again, since one may have been resumed and let go meanwhile.
+                still = connection.execute(f"{query} AND key <= ?", (cutoff, keys[0] - 1, last)).fetchall()
+                pruned += _remove(connection, list({key for (key,) in still}.intersection(keys) - held))
 
     def delete(
         self,
@@ -161,48 +191,41 @@ class Journal:
         Returns how many runs went. If one is being executed, nothing is deleted. When deleting many,
         pass `compact=False` and call `compact()` once at the end.
         """
-        given = {"id": run_id, "thread": thread, "user": user}
+        given = {"id": run_id, "thread": thread, '"user"': user}
         if sum(value is not None for value in given.values()) != 1 or "" in given.values():
             raise ConfigError("Say what to delete with exactly one of run_id, thread and user.")
         column, value = next((column, to_text(value)) for column, value in given.items() if value)
         with self._database.transaction(write=True) as connection:
             doomed = connection.execute(
-                f"WITH RECURSIVE doomed AS (SELECT key, id FROM runs WHERE {column} = ?1 "
-                f"{'OR parent = ?1' if run_id else ''} "
+                f"WITH RECURSIVE doomed AS (SELECT key, id FROM runs WHERE {column} = ? "
+                f"{'OR parent = ?' if run_id else ''} "
                 "UNION SELECT runs.key, runs.id FROM runs JOIN doomed ON runs.parent = doomed.id) "
                 "SELECT * FROM doomed",
-                (value,),
+                (value, value) if run_id else (value,),
             ).fetchall()
-            for key, name in doomed:
-                if self._locks.is_held(key):
-                    raise busy_run(from_text(name))
-            _remove(connection, [key for key, _ in doomed])
-            owner = (
-                "run" if run_id else "user" if user else "(SELECT name FROM threads WHERE key = slot >> 32)"
-            )
-            connection.execute(f"DELETE FROM messages WHERE {owner} = ?", (value,))
+            names = dict(doomed)
+            if held := self._database.held(connection, list(names)):
+                raise busy_run(from_text(names[min(held)]))
+            _remove(connection, list(names))
+            if thread is None:
+                connection.execute(f"DELETE FROM messages WHERE {'run' if run_id else column} = ?", (value,))
+            elif row := connection.execute("SELECT key FROM threads WHERE name = ?", (value,)).fetchone():
+                connection.execute("DELETE FROM messages WHERE slot BETWEEN ? AND ?", slots(row[0]))
             connection.execute(
                 "DELETE FROM threads WHERE NOT EXISTS (SELECT 1 FROM runs WHERE thread = threads.name) AND "
-                "NOT EXISTS (SELECT 1 FROM messages WHERE slot >= key << 32 AND slot < key + 1 << 32)"
+                "NOT EXISTS (SELECT 1 FROM messages WHERE slot >= key << 32 AND slot < (key + 1) << 32)"
             )
         if compact:
             self.compact()
         return len(doomed)
 
+    @abstractmethod
     def compact(self) -> None:
-        """Rewrite the file, so that it shrinks and keeps no trace of what was removed. Writers wait."""
-        with self._database.connected() as connection:
-            connection.execute("VACUUM")
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise JournalError(
-                    f"Another connection keeps reading {self.path}, so removed data is still in its -wal "
-                    "file. Call compact() when that has ended."
-                )
+        """Give back the space of what was removed."""
 
+    @abstractmethod
     def close(self) -> None:
-        """Close the file. That is optional, and the next use opens it again."""
-        self._writers_database.close()
-        self._database.close()
+        """That is optional, and the next use opens it again."""
 
     def __enter__(self) -> Self:
         return self
@@ -213,12 +236,9 @@ class Journal:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __repr__(self) -> str:
-        return f"Journal({str(self.path)!r})"
-
     async def acquire(self, run_id: str, new: RunRecord | None, entries: Sequence[Entry] = ()) -> Lease:
         """For executors: see `stretto_protocols.RunJournal`."""
-        lease = FileLease(run_id, self._database, self._writer, self._locks)
+        lease = RunLease(run_id, self._database, self._writer)
         await lease.open(new, entries)
         return lease
 
@@ -232,9 +252,13 @@ class Journal:
             return record, read_entries(connection, key)
 
     def _find(self, connection: Connection, run_id: str) -> tuple[int, RunRecord]:
-        if not (found := find_run(connection, run_id)):
-            raise unknown_run(self.path, run_id)
-        return found[0], found[2]
+        key, _, record = find_run(connection, self._database.place, run_id)
+        return key, record
+
+    def _key(self, connection: Connection, run_id: str) -> int:
+        if (key := find_key(connection, run_id)) is None:
+            raise unknown_run(self._database.place, run_id)
+        return key
 
     def _current(self, connection: Connection, key: int) -> RunRecord | None:
         """Call it outside a transaction, so that each read sees the latest commit."""
@@ -243,10 +267,23 @@ class Journal:
             record = decode_record(*row[:2])
             if row == unlocked:
                 return replace(record, status="interrupted")
-            if record.status != "running" or self._locks.is_held(key):
+            if record.status != "running" or self._database.held(connection, [key]):
                 return record
             unlocked = row  # read it again: it may have just ended
         return None
+
+
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if not (count is None or (isinstance(count, int) and count >= 0)):
+            raise ConfigError(f"{name} is a whole number, zero or more; not {count!r:.80}.")
+
+
+def _check_complete(connection: Connection, key: int) -> None:
+    query = "SELECT count(*), max(slot) FROM entries WHERE slot BETWEEN ? AND ?"
+    count, last = connection.execute(query, slots(key)).fetchone()
+    if count and last != slot(key, count):
+        read_entries(connection, key)  # names the one that is missing
 
 
 def _remove(connection: Connection, keys: Sequence[int]) -> int:

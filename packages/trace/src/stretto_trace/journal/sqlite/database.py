@@ -13,7 +13,8 @@ from pathlib import Path
 from weakref import WeakSet
 
 from stretto_protocols import JournalError
-from stretto_trace.journal.format import APPLICATION_ID, SCHEMA, VERSION, DamagedRow
+from stretto_trace.journal.format import DamagedRow
+from stretto_trace.journal.sqlite.schema import APPLICATION_ID, VERSION, upgrade
 
 _SETTINGS = """
 PRAGMA synchronous = FULL;
@@ -89,33 +90,33 @@ class Database:
         try:
             # SQLite's own decoding would quote a damaged row in its error.
             connection.text_factory = bytes.decode
-            empty = self._check_format(connection)
+            version = self._check_format(connection)
             connection.executescript(_SETTINGS)
-            if empty:
+            if not version:
                 self.path.chmod(0o600)
             self._use_wal(connection)
-            if empty:
+            if version < VERSION:
                 self._lay_out(connection)
         except BaseException:
             connection.close()
             raise
         return connection
 
-    def _check_format(self, connection: sqlite3.Connection) -> bool:
-        """Refuse what is not ours, before anything is written to it. Returns whether it is empty."""
+    def _check_format(self, connection: sqlite3.Connection) -> int:
+        """Refuse what is not ours, before anything is written to it. Returns its format, or 0 if empty."""
         application, version, tables = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if not (application or version or tables):
-            return True
+            return 0
         if application != APPLICATION_ID:
             raise JournalError(f"{self.path} is another program's database, not a journal. Use another path.")
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise JournalError(
                 f"The journal {self.path} has format {version}, and this release reads format {VERSION}. "
                 "Upgrade stretto-trace."
             )
-        return False
+        return int(version)
 
     def _use_wal(self, connection: sqlite3.Connection) -> None:
         # When two processes switch a new file at once, SQLite fails one without waiting.
@@ -131,11 +132,7 @@ class Database:
 
     def _lay_out(self, connection: sqlite3.Connection) -> None:
         connection.execute("BEGIN IMMEDIATE")
-        if self._check_format(connection):
-            for statement in SCHEMA:
-                connection.execute(statement)
-            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version = {VERSION}")
+        upgrade(connection, self._check_format(connection))
         connection.commit()
 
     def explain(self, error: Exception) -> JournalError:
