@@ -128,6 +128,12 @@ def postgres_url(request):
         connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def either_database(request, tmp_path):
+    """Where a store goes: a path, and then a URL."""
+    return tmp_path / "store.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+
+
 class TemporalServer:
     """A server of the tests' own. A test may stop it, and must then start it again."""
 

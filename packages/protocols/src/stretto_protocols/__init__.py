@@ -3,6 +3,15 @@
 from stretto_protocols.branches import DEFAULT_CONCURRENCY, parallel
 from stretto_protocols.breaker import Breaker, CircuitState
 from stretto_protocols.codec import PLAIN, Codec, canonical, codec_for, describe, digest, return_type
+from stretto_protocols.databases.base import (
+    Database,
+    Query,
+    Tables,
+    database_url,
+    is_database_url,
+    marks,
+    open_database,
+)
 from stretto_protocols.effects import begin_effect, failed_runs
 from stretto_protocols.errors import (
     AnswerError,
@@ -11,6 +20,7 @@ from stretto_protocols.errors import (
     BudgetExceededError,
     ConfigError,
     ContextWindowError,
+    DatabaseError,
     Diverged,
     GuardrailError,
     Halt,
@@ -118,6 +128,8 @@ __all__ = [
     "ConfigError",
     "ContextWindowError",
     "CostRecorder",
+    "Database",
+    "DatabaseError",
     "Diverged",
     "Emit",
     "Entry",
@@ -155,6 +167,7 @@ __all__ = [
     "ProviderUnavailableError",
     "Pruner",
     "Pruning",
+    "Query",
     "Question",
     "Quote",
     "RateLimitError",
@@ -177,6 +190,7 @@ __all__ = [
     "StepTimeoutError",
     "StreamChunk",
     "StrettoError",
+    "Tables",
     "TaskLedger",
     "Text",
     "ThreadBusyError",
@@ -199,6 +213,7 @@ __all__ = [
     "chain_of",
     "codec_for",
     "current_scope",
+    "database_url",
     "decode_failure",
     "describe",
     "did_you_mean",
@@ -214,7 +229,10 @@ __all__ = [
     "install_hint",
     "intercept_all",
     "is_async",
+    "is_database_url",
     "keep_note",
+    "marks",
+    "open_database",
     "parallel",
     "register_secret",
     "require_complete",

@@ -32,6 +32,12 @@ class ConfigError(Halt, ValueError):
     code = "config"
 
 
+class DatabaseError(StrettoError):
+    """A store's file or server cannot be used."""
+
+    code = "database"
+
+
 class BudgetExceededError(Halt):
     code = "budget_exceeded"
 
