@@ -493,11 +493,11 @@ def gateway(_server_loop, server, tmp_path):
 
     started = []
 
-    def start(models=None, **options):
+    def start(models=None, keys=tmp_path / "keys.db", **options):
         own = {"base_url": server.url, "api_key": KEY, "price": Price(3, 15, 0.3, 3.75)}
         names = {"chat": "chat", "responses": "responses", "messages": "anthropic"}
         models = {name: model(BACKENDS[backend], **own) for name, backend in names.items()} | (models or {})
-        started.append(Running(Gateway(KeyStore(tmp_path / "keys.db"), models, **options), _server_loop))
+        started.append(Running(Gateway(KeyStore(keys), models, **options), _server_loop))
         return started[-1]
 
     yield start

@@ -7,6 +7,7 @@ import socket
 import time
 import weakref
 from dataclasses import replace
+from functools import partial
 from urllib.parse import urlsplit
 
 import anthropic
@@ -432,18 +433,18 @@ async def test_a_client_that_reads_nothing_is_cut_off(gateway, server):
 # Keys
 
 
-def test_keys_are_needed_hashed_and_revoked_at_once(gateway, tmp_path):
-    running = gateway()
+def test_keys_are_needed_hashed_and_revoked_at_once(either_database, gateway, tmp_path):
+    running = gateway(keys=either_database)
     assert running.request("GET", "/health", key="wrong").status_code == 200
     for path in ("/v1/models", "/v1/models/chat", "/v1/responses/x", "/v1/responses/x/input_items"):
         assert running.request("GET", path, key="wrong").status_code == 401
     with pytest.raises(anthropic.AuthenticationError):
         running.anthropic("wrong").messages.count_tokens(model="chat", messages=[])
     assert running.ask("messages", "chat", key="other", headers={"x-api-key": running.key}).status_code == 200
-    for file in tmp_path.glob("keys.db*"):
+    for file in tmp_path.glob("store.db*"):
         assert running.key.encode() not in file.read_bytes()
         assert file.stat().st_mode & 0o077 == 0
-    KeyStore(tmp_path / "keys.db").revoke("caller0")
+    KeyStore(either_database).revoke("caller0")
     assert running.ask("chat", "chat").status_code == 401
 
 
@@ -478,8 +479,8 @@ def test_a_budget_that_cannot_be_held_refuses_the_key(gateway, server):
         {"models": []},
     ],
 )
-def test_a_key_that_cannot_work_is_refused(options):
-    keys = KeyStore()
+def test_a_key_that_cannot_work_is_refused(options, either_database):
+    keys = KeyStore(either_database)
     keys.create("taken")
     with pytest.raises(ConfigError):
         keys.create(**{"name": "new", **options})
@@ -539,7 +540,8 @@ def test_tokens_are_counted_upstream_or_estimated(gateway, server):
 
 
 @pytest.mark.parametrize("upstream", ["chat", "responses"])
-def test_responses_belong_to_their_key_and_survive_a_restart(gateway, server, upstream):
+def test_responses_belong_to_their_key_and_survive_a_restart(either_database, gateway, server, upstream):
+    gateway = partial(gateway, keys=either_database)
     first = gateway()
     server.answer("Noted.")
     stream = first.request(

@@ -6,7 +6,6 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from stretto_protocols import Budget, ConfigError, CostRecorder, Hooks, TraceBus
@@ -60,9 +59,7 @@ class Gateway:
         self.keys, self.hooks, self.show_work = keys, tuple(hooks), show_work
         self.limits = limits or GatewayLimits()
         self.catalog = Catalog(models or {}, upstreams, vendor_models, self.limits.discovery_seconds)
-        self.responses = ResponseStore(
-            Path(responses_path or keys.path.with_name("responses.db")).absolute(), self.limits
-        )
+        self.responses = ResponseStore(responses_path or keys.beside("responses.db"), self.limits)
         self.sealer = Sealer(keys.signing_secret())
         #: How many calls are being answered now.
         self.calls_in_flight = 0
@@ -106,6 +103,12 @@ class Gateway:
             401,
             headers={"www-authenticate": "Bearer"},
         )
+
+    async def authenticate_async(self, headers: Mapping[str, str], *, admin: bool = False) -> ApiKey:
+        """`authenticate`, in a thread if the keys are on a server."""
+        if self.keys.is_remote:
+            return await asyncio.to_thread(self.authenticate, headers, admin=admin)
+        return self.authenticate(headers, admin=admin)
 
     def hooks_for(self, key: ApiKey) -> Hooks:
         """The budgets, bus and trackers that cover a key. Put them on other work with `runs_under`."""

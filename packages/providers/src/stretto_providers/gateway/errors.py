@@ -14,6 +14,7 @@ from stretto_protocols import (
     BudgetExceededError,
     ConfigError,
     ContextWindowError,
+    DatabaseError,
     GuardrailError,
     Halt,
     ModelNotFoundError,
@@ -99,6 +100,10 @@ def as_gateway_error(error: Exception, relayed: bool = False) -> GatewayError:
         return GatewayError(message, 409, "run_paused", headers=_FINAL)
     if isinstance(error, ConfigError | NoProviderError):
         return GatewayError(message, 400)
+    if isinstance(error, DatabaseError):
+        # Its message names the server, and the caller may have no key.
+        logger.error("%s", error)
+        return GatewayError("The gateway cannot use its database; its log has the cause.", 503)
     if isinstance(error, StrettoError):
         return GatewayError(message, 500, error.code, headers=_FINAL)
     logger.error("A gateway request failed.", exc_info=error)

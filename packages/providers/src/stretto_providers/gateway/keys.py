@@ -8,7 +8,6 @@ import math
 import os
 import re
 import secrets
-import sqlite3
 import threading
 import time
 from collections.abc import Iterable
@@ -18,24 +17,37 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
-from stretto_protocols import ConfigError, CostRecorder, Usage, did_you_mean, register_secret
-from stretto_providers.gateway.database import connect, default_path
+from stretto_protocols import (
+    ConfigError,
+    CostRecorder,
+    DatabaseError,
+    Tables,
+    Usage,
+    did_you_mean,
+    open_database,
+    register_secret,
+)
 from stretto_providers.gateway.payloads import parse, render
 
 logger = logging.getLogger("stretto")
 
-_APPLICATION_ID = 0x5374724B
-_SCHEMA = (
-    "CREATE TABLE keys (hash BLOB PRIMARY KEY, id TEXT UNIQUE, name TEXT UNIQUE, data BLOB) WITHOUT ROWID",
-    "CREATE TABLE usage (key_id TEXT, day TEXT, model TEXT, calls INT, input_tokens INT, output_tokens INT, "
-    "cost REAL, unpriced INT, PRIMARY KEY (key_id, day, model)) WITHOUT ROWID",
-    "CREATE TABLE secrets (name TEXT PRIMARY KEY, value BLOB)",
+_TABLES = Tables(
+    "gateway",
+    1,
+    (
+        "CREATE TABLE keys (hash BLOB PRIMARY KEY, id TEXT UNIQUE, name TEXT UNIQUE, data BLOB) "
+        "WITHOUT ROWID",
+        "CREATE TABLE usage (key_id TEXT, day TEXT, model TEXT, calls INT, input_tokens INT, "
+        "output_tokens INT, cost REAL, unpriced INT, PRIMARY KEY (key_id, day, model)) WITHOUT ROWID",
+        "CREATE TABLE secrets (name TEXT PRIMARY KEY, value BLOB)",
+    ),
+    "providers",
+    application_id=0x5374724B,
 )
+_SUMS = ("calls", "input_tokens", "output_tokens", "cost", "unpriced")
 _ADD_USAGE = (
-    "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
-    "calls = calls + excluded.calls, input_tokens = input_tokens + excluded.input_tokens, "
-    "output_tokens = output_tokens + excluded.output_tokens, "
-    "cost = cost + excluded.cost, unpriced = unpriced + excluded.unpriced"
+    "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key_id, day, model) DO UPDATE SET "
+    + ", ".join(f"{name} = usage.{name} + excluded.{name}" for name in _SUMS)
 )
 _FLUSH_SECONDS = 1.0
 
@@ -89,16 +101,20 @@ class ApiKey:
 
 
 class KeyStore:
-    """Keys in the SQLite file `path` (`keys.db` in `STRETTO_HOME`). Other processes see a change at once.
+    """Keys in the SQLite file `path` (`keys.db` in `STRETTO_HOME`), or at a `postgresql://` URL.
 
-    `owner_key` is an admin key, named `owner`, that is accepted without being stored.
+    Other processes see a change at once. `owner_key` is an admin key, named `owner`, that is accepted
+    without being stored. If it `is_remote`, async code calls all but `add_usage` in a thread.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None, *, owner_key: str | None = None) -> None:
-        self.path = Path(path).absolute() if path else default_path("keys.db")
-        self._db, self._lock = connect(self.path, _APPLICATION_ID, _SCHEMA), threading.Lock()
-        # Look-ups have a connection of their own, so they never wait for a write.
-        self._reader = connect(self.path, _APPLICATION_ID, _SCHEMA)
+        location = path or Path(os.environ.get("STRETTO_HOME", ".stretto"), "keys.db")
+        # In a file, look-ups have a connection of their own, so they never wait for a write.
+        self._db, self._reader = open_database(location, _TABLES), open_database(location, _TABLES)
+        self._reader.connect()
+        self.path, self.is_remote = self._db.path, self._db.is_remote
+        self._url = str(location) if self.is_remote else None
+        self._flushing = threading.Lock()
         self._owner = _hash(owner_key) if owner_key else None
         register_secret(owner_key)
         self._unsaved: dict[tuple[str, str, str], list[float]] = {}
@@ -137,15 +153,9 @@ class KeyStore:
             raise ConfigError(f"The name '{name}' is kept for the server's own key. Choose another.")
         # The secret is 256 random bits, so a fast hash is as safe as a slow one.
         secret = f"stretto-{secrets.token_urlsafe(32)}"
-        try:
-            with self._lock:
-                self._db.execute(
-                    "INSERT INTO keys VALUES (?, ?, ?, ?)", (_hash(secret), key.id, name, render(asdict(key)))
-                )
-        except sqlite3.IntegrityError:
-            raise ConfigError(
-                f"There is a key named '{name}' already. Revoke it, or choose another name."
-            ) from None
+        insert = "INSERT INTO keys VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id"
+        if not self._db.query(insert, _hash(secret), key.id, name, render(asdict(key))):
+            raise ConfigError(f"There is a key named '{name}' already. Revoke it, or choose another name.")
         return secret
 
     def find(self, secret: str) -> ApiKey | None:
@@ -153,7 +163,7 @@ class KeyStore:
         hashed = _hash(secret)
         if hashed == self._owner:
             return _OWNER
-        rows = self._reader.execute("SELECT data FROM keys WHERE hash = ?", (hashed,)).fetchall()
+        rows = self._reader.query("SELECT data FROM keys WHERE hash = ?", hashed)
         return _decode(rows[0][0]) if rows else None
 
     def get(self, name: str) -> ApiKey:
@@ -164,13 +174,13 @@ class KeyStore:
 
     def with_id(self, key_id: str) -> ApiKey | None:
         """The key with this id, unless it was revoked."""
-        return next((key for key in (_OWNER, *self.list_keys()) if key.id == key_id), None)
+        if key_id == _OWNER.id:
+            return _OWNER
+        rows = self._reader.query("SELECT data FROM keys WHERE id = ?", key_id) if key_id.isascii() else []
+        return _decode(rows[0][0]) if rows else None
 
     def list_keys(self) -> list[ApiKey]:
-        stored = [
-            _decode(data)
-            for (data,) in self._reader.execute("SELECT data FROM keys ORDER BY name").fetchall()
-        ]
+        stored = [_decode(data) for (data,) in self._reader.query("SELECT data FROM keys ORDER BY name")]
         return [_OWNER, *stored] if self._owner else stored
 
     def revoke(self, name: str) -> None:
@@ -178,21 +188,18 @@ class KeyStore:
         key = self.get(name)
         if key is _OWNER:
             raise ConfigError("The owner's key is not stored. Start the server with another one.")
-        with self._lock:
-            self._db.execute("DELETE FROM keys WHERE id = ?", (key.id,))
+        self._db.query("DELETE FROM keys WHERE id = ?", key.id)
 
     def usage(self, key: ApiKey, since: str = "") -> dict[str, Usage]:
         """What the key has used of each model, ever or from the UTC day `since` (YYYY-MM-DD)."""
         self.flush()
         query = (
-            "SELECT model, sum(input_tokens), sum(output_tokens), total(cost), sum(unpriced), sum(calls) "
+            "SELECT model, sum(input_tokens), sum(output_tokens), sum(cost), sum(unpriced), sum(calls) "
             "FROM usage WHERE key_id = ? AND day >= ? GROUP BY model"
         )
         return {
-            model: Usage(inputs, outputs, cost=None if unpriced else cost, calls=calls)
-            for model, inputs, outputs, cost, unpriced, calls in self._reader.execute(
-                query, (key.id, since)
-            ).fetchall()
+            model: Usage(int(inputs), int(outputs), cost=None if unpriced else cost, calls=int(calls))
+            for model, inputs, outputs, cost, unpriced, calls in self._reader.query(query, key.id, since)
         }
 
     def meter(self, key: ApiKey) -> CostRecorder:
@@ -202,39 +209,46 @@ class KeyStore:
     def add_usage(
         self, key: ApiKey, model: str, input_tokens: int, output_tokens: int, cost: float | None
     ) -> None:
-        """Count a call. It reaches the file within a second."""
-        group = (key.id, time.strftime("%Y-%m-%d", time.gmtime()), model)
+        """Count a call. It is saved within a second."""
+        group = (key.id, time.strftime("%Y-%m-%d", time.gmtime()), model[:500])
         with self._unsaved_lock:
-            sums = self._unsaved.setdefault(group, [0, 0, 0, 0.0, 0])
-            for position, amount in enumerate((1, input_tokens, output_tokens, cost or 0.0, cost is None)):
-                sums[position] += amount
+            self._add(group, (1, input_tokens, output_tokens, cost or 0.0, cost is None))
             if self._timer is None:
                 self._timer = threading.Timer(_FLUSH_SECONDS, self.flush)
                 self._timer.start()
 
+    def _add(self, group: tuple[str, str, str], amounts: Iterable[float]) -> None:
+        sums = self._unsaved.setdefault(group, [0, 0, 0, 0.0, 0])
+        for position, amount in enumerate(amounts):
+            sums[position] += amount
+
     def flush(self) -> None:
-        with self._lock:
+        with self._flushing:
             with self._unsaved_lock:
                 unsaved, timer, self._unsaved, self._timer = self._unsaved, self._timer, {}, None
-            if timer is None:
+            if timer:
+                timer.cancel()
+            if not unsaved:
                 return
-            timer.cancel()
             try:
-                with self._db:
-                    self._db.execute("BEGIN IMMEDIATE")
-                    self._db.executemany(_ADD_USAGE, [(*group, *sums) for group, sums in unsaved.items()])
-            except sqlite3.Error as error:
-                logger.warning("The keys' latest usage could not be saved in %s: %s", self.path, error)
+                with self._db.transaction() as query:
+                    for group in sorted(unsaved):  # in one order everywhere, or two processes could deadlock
+                        query(_ADD_USAGE, *group, *unsaved[group])
+            except DatabaseError as error:
+                logger.warning("The keys' latest usage is kept to be saved with the next. %s", error)
+                with self._unsaved_lock:
+                    for group, sums in unsaved.items():
+                        self._add(group, sums)
 
     def signing_secret(self) -> bytes:
-        """Random bytes that stay the same for this file, to sign what callers are given to send back."""
-        with self._lock:
-            self._db.execute(
-                "INSERT OR IGNORE INTO secrets VALUES ('signing', ?)", (secrets.token_bytes(32),)
-            )
-            return bytes(
-                self._db.execute("SELECT value FROM secrets WHERE name = 'signing'").fetchall()[0][0]
-            )
+        """Random bytes that stay the same for this store, to sign what callers are given to send back."""
+        insert = "INSERT INTO secrets VALUES ('signing', ?) ON CONFLICT DO NOTHING"
+        self._db.query(insert, secrets.token_bytes(32))
+        return bytes(self._db.query("SELECT value FROM secrets WHERE name = 'signing'")[0][0])
+
+    def beside(self, name: str) -> str | Path:
+        """Where another store goes: in the file `name` of the same folder, or in the same database."""
+        return self.path.with_name(name) if self.path else self._url or ":memory:"
 
     def close(self) -> None:
         self.flush()

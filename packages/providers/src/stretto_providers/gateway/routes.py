@@ -46,7 +46,7 @@ def router(gateway: Gateway) -> Router:
 def keyed_route(gateway: Gateway, path: str, handler: Handler, methods: Sequence[str], admin: bool) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
-            result = await handler(request, gateway.authenticate(request.headers, admin=admin))
+            result = await handler(request, await gateway.authenticate_async(request.headers, admin=admin))
         except ClientLeft:
             return Response(status_code=400)
         except Exception as error:
@@ -123,7 +123,7 @@ class _Endpoint:
         delivery, exchange = Delivery(receive, send, limits), None
         gateway.calls_in_flight += 1
         try:
-            key = gateway.authenticate(headers)
+            key = await gateway.authenticate_async(headers)
             if gateway.calls_in_flight > limits.max_calls:
                 raise GatewayError(f"The gateway is answering max_calls ({limits.max_calls}) already.", 503)
             gateway.rates.admit(key)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import sqlite3
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
-from stretto_providers.gateway.database import connect
+from stretto_protocols import Tables, open_database
 from stretto_providers.gateway.errors import GatewayError
 from stretto_providers.gateway.keys import ApiKey
 from stretto_providers.gateway.limits import GatewayLimits
@@ -20,29 +18,28 @@ from stretto_providers.wire.common import Json
 
 T = TypeVar("T")
 
-_APPLICATION_ID = 0x53747252
-_SCHEMA = (
-    "CREATE TABLE responses (id TEXT PRIMARY KEY, key_id TEXT, previous TEXT, created REAL, "
-    "input BLOB, response BLOB)",
-    "CREATE INDEX responses_by_age ON responses (created)",
+_TABLES = Tables(
+    "responses",
+    1,
+    (
+        "CREATE TABLE responses (id TEXT PRIMARY KEY, key_id TEXT, previous TEXT, created REAL, "
+        "input BLOB, response BLOB)",
+        "CREATE INDEX responses_by_age ON responses (created)",
+    ),
+    "providers",
+    application_id=0x53747252,
+    pragmas=("synchronous = NORMAL", "secure_delete = ON"),
 )
 _PRUNE_SECONDS = 60
 
 
 class ResponseStore:
-    """One thread works on the file, so the event loop never waits for it."""
+    """Threads of its own work on the database, so the event loop never waits for it."""
 
-    def __init__(self, path: Path, limits: GatewayLimits) -> None:
-        self._path, self._limits = path, limits
-        self._thread = ThreadPoolExecutor(1, "stretto-responses")
+    def __init__(self, location: str | os.PathLike[str], limits: GatewayLimits) -> None:
+        self._db, self._limits = open_database(location, _TABLES), limits
+        self._thread = ThreadPoolExecutor(4 if self._db.is_remote else 1, "stretto-responses")
         self._pruned = 0.0
-
-    @cached_property
-    def _db(self) -> sqlite3.Connection:
-        db = connect(self._path, _APPLICATION_ID, _SCHEMA)
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA secure_delete = ON")
-        return db
 
     async def _run(self, function: Callable[..., T], *args: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *args)
@@ -74,24 +71,22 @@ class ResponseStore:
         await self._run(self._delete, key, response_id)
 
     async def close(self) -> None:
-        await self._run(lambda: "_db" in vars(self) and vars(self).pop("_db").close())
+        await self._run(self._db.close)
 
     @property
     def _oldest(self) -> float:
         return time.time() - self._limits.response_days * 86_400
 
     def _insert(self, row: tuple[Any, ...]) -> None:
-        self._db.execute("INSERT INTO responses VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._db.query("INSERT INTO responses VALUES (?, ?, ?, ?, ?, ?)", *row)
         if time.time() - self._pruned > _PRUNE_SECONDS:
             self._pruned = time.time()
-            self._db.execute("DELETE FROM responses WHERE created < ?", (self._oldest,))
+            self._db.query("DELETE FROM responses WHERE created < ?", self._oldest)
 
     def _row(self, key: ApiKey, response_id: str, reason: str = "") -> tuple[str | None, bytes, bytes]:
         query = "SELECT previous, input, response FROM responses WHERE id = ? AND key_id = ? AND created >= ?"
         if response_id.isascii():
-            for previous, items, response in self._db.execute(
-                query, (response_id, key.id, self._oldest)
-            ).fetchall():
+            for previous, items, response in self._db.query(query, response_id, key.id, self._oldest):
                 return previous, items, response
         raise GatewayError(
             f"This key has no response {response_id!r:.80}. It was never stored, was deleted, or is older "
@@ -102,7 +97,7 @@ class ResponseStore:
 
     def _delete(self, key: ApiKey, response_id: str) -> None:
         self._row(key, response_id)
-        self._db.execute("DELETE FROM responses WHERE id = ?", (response_id,))
+        self._db.query("DELETE FROM responses WHERE id = ?", response_id)
 
     def _history(self, key: ApiKey, response_id: str | None) -> list[Json]:
         turns, size, limit = [], 0, self._limits.max_body_bytes

@@ -12,6 +12,7 @@ from stretto_protocols import ConfigError, did_you_mean
 from stretto_providers import ApiKey, Gateway, GatewayError, GatewayHook, KeyStore
 from stretto_providers.gateway.apis.base import field
 from stretto_studio.gateway.clients import CLIENTS, SettingsFile, write_private
+from stretto_studio.launch import home
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -31,7 +32,7 @@ class ClientProfiles:
     """Kept in `client-profiles.json` beside the keys. It holds their keys, which clients need."""
 
     def __init__(self, keys: KeyStore) -> None:
-        self._keys, self.path = keys, keys.path.with_name("client-profiles.json")
+        self._keys, self.path = keys, (keys.path.parent if keys.path else home()) / "client-profiles.json"
 
     def list_profiles(self) -> list[Json]:
         state = self._load()
