@@ -15,7 +15,8 @@ class CostBudget(BaseBudget):
     """Caps what each run (`usd`), each agent in a run, and all runs of a UTC day may cost.
 
     Daily caps with the same `name` share one total, which is kept in the SQLite file `path`
-    (`budgets.db` in `STRETTO_HOME`). `on_alert` is called once when a cap is `alert_threshold` used.
+    (`budgets.db` in `STRETTO_HOME`), or at a `postgresql://` URL.
+    `on_alert` is called once when a cap is `alert_threshold` used.
     """
 
     unit = "usd"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stretto_compress.budgets.accounts import crosses
 from stretto_compress.budgets.store import Store, Ticket, store_at
-from stretto_protocols import ConfigError, Quote, Step
+from stretto_protocols import ConfigError, Quote, Step, is_database_url
 
 if TYPE_CHECKING:
     from stretto_compress.budgets.base import BaseBudget
@@ -24,16 +24,17 @@ class DailyAccount:
         self.budget, self.limit = budget, limit
         self.key = f"{budget.unit}:{budget.name}"
         path = path or os.path.join(os.environ.get("STRETTO_HOME", ".stretto"), "budgets.db")
-        self.path = os.path.realpath(os.path.expanduser(path))
+        self._location = str(path) if is_database_url(path) else os.path.realpath(os.path.expanduser(path))
+        store_at(self._location, os.getpid())  # a malformed URL fails here, not at the first call
         #: The same in every process, and after all the accounts of a run.
-        self.order = (2, self.path, self.key)
+        self.order = (2, self._location, self.key)
 
     @property
     def _store(self) -> Store:
-        return store_at(self.path, os.getpid())
+        return store_at(self._location, os.getpid())
 
     def try_take(self, amount: float) -> None:
-        """Only the file knows whether it fits."""
+        """Only the database knows whether it fits."""
 
     async def take(self, quote: Quote, step: Step[Any]) -> Ticket:
         fixed, rate = self.budget._rates(quote)

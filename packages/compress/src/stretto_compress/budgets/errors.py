@@ -4,6 +4,6 @@ from stretto_protocols import Halt
 
 
 class BudgetStoreError(Halt):
-    """The file of a daily budget cannot be used, so the cap cannot be enforced."""
+    """The database of a daily budget cannot be used, so the cap cannot be enforced."""
 
     code = "budget_store"

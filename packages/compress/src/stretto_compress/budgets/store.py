@@ -1,11 +1,9 @@
-"""The SQLite file of daily totals. One thread in each process works on it, so no event loop waits."""
+"""Daily totals. One thread in each process works on their database, so no event loop waits."""
 
 from __future__ import annotations
 
 import atexit
 import logging
-import os
-import sqlite3
 import threading
 import time
 from collections import deque
@@ -18,11 +16,11 @@ from math import inf
 
 from stretto_compress.budgets.accounts import allowed_output
 from stretto_compress.budgets.errors import BudgetStoreError
+from stretto_compress.budgets.tables import TABLES, Books
+from stretto_protocols import open_database
 
 logger = logging.getLogger("stretto")
 
-FORMAT = 1
-APPLICATION_ID = 0x53747242
 #: A process renews its rows this often. A row that is not renewed for `STALE_SECONDS` is a dead
 #: process's: it stays charged in full, and nobody waits for it.
 RENEW_SECONDS = 1.0
@@ -30,16 +28,8 @@ STALE_SECONDS = 5.0
 POLL_SECONDS = 0.02
 LOCK_SECONDS = 30.0
 
-_SCHEMA = (
-    "CREATE TABLE days (budget TEXT, day TEXT, spent REAL NOT NULL, PRIMARY KEY (budget, day)) WITHOUT ROWID",
-    # A row without an amount is a place in line.
-    "CREATE TABLE holds (id INTEGER PRIMARY KEY AUTOINCREMENT, "
-    "budget TEXT, day TEXT, amount REAL, seen REAL)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
-)
-
 Settled = Callable[[float, float], None]
+Notice = Callable[[], None]
 
 
 @dataclass(slots=True, eq=False)
@@ -59,26 +49,28 @@ class Ticket:
     withdrawn: bool = False
 
 
+Settlement = tuple[Ticket, float, Settled | None]
+
+
 @cache
-def store_at(path: str, pid: int) -> Store:
-    """One per file and process: a forked child has neither its parent's thread nor its reservations."""
-    store = Store(path)
+def store_at(location: str, pid: int) -> Store:
+    """One per database and process: a forked child has neither its parent's thread nor its reservations."""
+    store = Store(location)
     atexit.register(store.finish)
     return store
 
 
 class Store:
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, location: str) -> None:
+        self._db = open_database(location, TABLES)
         self._changed = threading.Condition()
         self._requests: list[Ticket] = []
-        self._settlements: list[tuple[Ticket, float, Settled | None]] = []
+        self._settlements: list[Settlement] = []
         self._thread: threading.Thread | None = None
         self._finishing = False
         #: Whether the thread looks again within `POLL_SECONDS` without being woken.
         self._busy = False
         # The rest belongs to the thread.
-        self._db: sqlite3.Connection | None = None
         self._lines: dict[str, deque[Ticket]] = {}
         self._rows: set[int] = set()
         self._renewed = 0.0
@@ -119,42 +111,29 @@ class Store:
                 settlements, self._settlements = self._settlements, []
                 self._busy = bool(requests)
                 if not (requests or settlements) and (self._finishing or not (self._lines or self._rows)):
-                    self._thread, db, self._db = None, self._db, None
+                    self._thread = None
                     break
             self._transact(requests, settlements)
-        if db:
-            db.close()
+        if not self._db.is_remote:  # a server's connections are shared with other stores
+            self._db.close()
 
-    def _transact(
-        self, requests: list[Ticket], settlements: list[tuple[Ticket, float, Settled | None]]
-    ) -> None:
+    def _transact(self, requests: list[Ticket], settlements: list[Settlement]) -> None:
         """Everything that is queued, in one commit. Nobody is told anything before it."""
         waiting = [ticket for line in self._lines.values() for ticket in line] + requests
-        notices: list[Callable[[], None]] = []
+        notices: list[Notice] = []
+        budgets = {ticket.budget for ticket in waiting} | {ticket.budget for ticket, _, _ in settlements}
         try:
-            db = self._db = self._db or _connect(self.path)
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                self._renew(db)
-                for ticket, charge, then in settlements:
-                    before = self._settle(db, ticket, charge)
-                    if then and charge:
-                        notices.append(partial(then, before, before + charge))
+            with self._db.transaction(*budgets) as query:
+                books = Books(query, self._db.now(query))
+                self._renew(books, budgets)
+                self._settle(books, settlements, notices)
+                new: dict[str, list[Ticket]] = {budget: [] for budget in self._lines}
                 for ticket in requests:
-                    if ticket.limit == inf:
-                        self._decide(db, ticket, notices)
-                    else:
-                        self._lines.setdefault(ticket.budget, deque()).append(ticket)
-                for budget, line in list(self._lines.items()):
-                    while line and self._decide(db, line[0], notices):
-                        line.popleft()
-                    if not line:
-                        del self._lines[budget]
-        except (sqlite3.Error, OSError, BudgetStoreError) as cause:
-            message = (
-                f"The daily budget cannot use {self.path}: {cause}. Free some disk space, restore the file, "
-                "or give the budget another path."
-            )
+                    new.setdefault(ticket.budget, []).append(ticket)
+                for budget, tickets in new.items():
+                    self._decide(books, budget, tickets, notices)
+        except BudgetStoreError as cause:
+            message = f"The daily budget cannot be enforced. {cause}"
             if settlements:
                 logger.warning("%s Calls that could not be settled stay charged in full.", message)
             self._lines.clear()
@@ -166,86 +145,70 @@ class Store:
             with suppress(InvalidStateError):  # cancelled meanwhile; its settlement is on the way
                 notice()
 
-    def _renew(self, db: sqlite3.Connection) -> None:
-        now = time.time()
-        if abs(now - self._renewed) >= RENEW_SECONDS / 2:
-            db.executemany("UPDATE holds SET seen = ? WHERE id = ?", [(now, row) for row in self._rows])
-            db.execute("DELETE FROM holds WHERE seen < ?", (now - 2 * 86_400,))
-            self._renewed = now
+    def _renew(self, books: Books, budgets: set[str]) -> None:
+        if time.monotonic() - self._renewed >= RENEW_SECONDS / 2:
+            books.renew(self._rows)
+            for budget in budgets:
+                books.forget_old_holds(budget)
+            self._renewed = time.monotonic()
 
-    def _settle(self, db: sqlite3.Connection, ticket: Ticket, charge: float) -> float:
-        """Returns the day's total before the charge."""
-        ticket.withdrawn = True
-        self._drop_row(db, ticket)
-        if not charge:
-            return 0.0
-        before = _settled(db, ticket)
-        db.execute("REPLACE INTO days VALUES (?, ?, ?)", (ticket.budget, ticket.day, before + charge))
-        return before
+    def _settle(self, books: Books, settlements: list[Settlement], notices: list[Notice]) -> None:
+        totals: dict[tuple[str, str], float] = {}
+        for ticket, charge, then in settlements:
+            ticket.withdrawn = True
+            if charge:
+                account = (ticket.budget, ticket.day)
+                before = totals[account] if account in totals else books.settled(*account)
+                totals[account] = before + charge
+                if then:
+                    notices.append(partial(then, before, before + charge))
+        for account, total in totals.items():
+            books.set_settled(*account, total)
+        self._drop_rows(books, [ticket for ticket, _, _ in settlements])
 
-    def _decide(self, db: sqlite3.Connection, ticket: Ticket, notices: list[Callable[[], None]]) -> bool:
-        """Answer the ticket, or keep its place in the line of all processes and return false."""
-        if ticket.withdrawn:
-            return True
-        now = time.time()
-        ticket.day = time.strftime("%Y-%m-%d", time.gmtime(now))
-        held, in_flight, ahead = db.execute(
-            "SELECT total(amount), total(amount > 0 AND seen > :live), "
-            "total(amount IS NULL AND seen > :live AND (:row IS NULL OR id < :row)) "
-            "FROM holds WHERE budget = :budget AND (day = :day OR amount IS NULL)",
-            {"live": now - STALE_SECONDS, "row": ticket.row, "budget": ticket.budget, "day": ticket.day},
-        ).fetchone()
-        ticket.spent = _settled(db, ticket) + held
-        tokens = None
-        if not ahead or ticket.limit == inf:
+    def _decide(self, books: Books, budget: str, new: list[Ticket], notices: list[Notice]) -> None:
+        """Answer the tickets in turn. The first that must wait keeps a place in the line of all processes."""
+        line = self._lines.setdefault(budget, deque())
+        line += [ticket for ticket in new if ticket.limit != inf]
+        standing = books.standing(budget, STALE_SECONDS, line[0].row if line else None)
+        answered: list[Ticket] = []
+        holds: dict[Ticket, float | None] = {}
+
+        def answer(ticket: Ticket) -> bool:
+            if ticket.withdrawn:
+                return True
+            ticket.day, ticket.spent = books.day, standing.spent
+            if ticket.limit != inf and (standing.first_place or inf) < (ticket.row or inf):
+                return False
             room = ticket.limit - ticket.spent
-            tokens = allowed_output(room, ticket.fixed, ticket.rate, ticket.wanted, not in_flight)
-        if tokens is None:
-            if ticket.row is None:
-                self._add_row(db, ticket, None, now)
-            return False
-        self._drop_row(db, ticket)
-        if tokens:
-            self._add_row(db, ticket, ticket.fixed + ticket.rate * tokens, now)
-        notices.append(partial(ticket.answer.set_result, tokens))
-        return True
+            tokens = allowed_output(room, ticket.fixed, ticket.rate, ticket.wanted, not standing.in_flight)
+            if tokens is None:
+                return False
+            if tokens:
+                holds[ticket] = amount = ticket.fixed + ticket.rate * tokens
+                standing.spent += amount
+                standing.in_flight |= amount > 0
+            answered.append(ticket)
+            notices.append(partial(ticket.answer.set_result, tokens))
+            return True
 
-    def _add_row(self, db: sqlite3.Connection, ticket: Ticket, amount: float | None, now: float) -> None:
-        values = (ticket.budget, ticket.day, amount, now)
-        ticket.row = db.execute("INSERT INTO holds VALUES (NULL, ?, ?, ?, ?)", values).lastrowid
-        assert ticket.row is not None
-        self._rows.add(ticket.row)
+        for ticket in new:
+            if ticket.limit == inf:
+                answer(ticket)
+        while line and answer(line[0]):
+            line.popleft()
+        if not line:
+            del self._lines[budget]
+        elif line[0].row is None:
+            holds[line[0]] = None
+        self._drop_rows(books, answered)
+        for ticket, row in zip(holds, books.hold(budget, holds.values()), strict=True):
+            ticket.row = row
+            self._rows.add(row)
 
-    def _drop_row(self, db: sqlite3.Connection, ticket: Ticket) -> None:
-        if ticket.row is not None:
-            db.execute("DELETE FROM holds WHERE id = ?", (ticket.row,))
-            self._rows.discard(ticket.row)
+    def _drop_rows(self, books: Books, tickets: list[Ticket]) -> None:
+        rows = [ticket.row for ticket in tickets if ticket.row is not None]
+        self._rows.difference_update(rows)
+        for ticket in tickets:
             ticket.row = None
-
-
-def _settled(db: sqlite3.Connection, ticket: Ticket) -> float:
-    query = "SELECT total(spent) FROM days WHERE budget = ? AND day = ?"
-    return float(db.execute(query, (ticket.budget, ticket.day)).fetchone()[0])
-
-
-def _connect(path: str) -> sqlite3.Connection:
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    db = sqlite3.connect(path, LOCK_SECONDS, isolation_level=None)
-    try:
-        with db:
-            db.execute("BEGIN IMMEDIATE")
-            if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                for statement in _SCHEMA:
-                    db.execute(statement)
-            elif db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-                raise BudgetStoreError("it is some other database")
-            elif (found := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
-                raise BudgetStoreError(f"it has format {found}, and this stretto-compress reads {FORMAT}")
-        # This switch does not wait for a lock. If another process has it, a later connection switches.
-        with suppress(sqlite3.OperationalError):
-            db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = NORMAL")
-    except BaseException:
-        db.close()
-        raise
-    return db
+        books.drop(rows)
