@@ -20,10 +20,12 @@ const projectPages: RouteObject[] = [
   // Improve
 
   // Manage
+  page("members", () => import("./pages/accounts/MembersPage")),
 ];
 
 const otherPages: RouteObject[] = [
   { index: true, Component: Home },
+  page("users", () => import("./pages/accounts/UsersPage")),
   { path: "*", Component: NotFound },
 ];
 
@@ -33,6 +35,7 @@ export const routes: RouteObject[] = [
     ErrorBoundary: Crashed,
     HydrateFallback: Loading,
     children: [
+      page("sign-in", () => import("./pages/accounts/SignInPage")),
       {
         Component: RequireSession,
         children: [

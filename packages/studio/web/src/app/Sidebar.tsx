@@ -1,9 +1,11 @@
-import { BookOpen, ChevronsUpDown, FolderOpen, LogOut } from "lucide-react";
+import { BookOpen, ChevronsUpDown, CircleUser, FolderOpen, KeyRound, LogOut, Users } from "lucide-react";
+import { useState } from "react";
 import { NavLink, useMatch, useNavigate } from "react-router";
 import { api, unwrap } from "@/api/client";
 import { useAction } from "@/api/queries";
 import { projectPath, useProjects } from "@/lib/project";
 import { useSession } from "@/lib/session";
+import { PasswordDialog } from "@/pages/accounts/PasswordDialog";
 import { Menu } from "@/ui";
 import styles from "./Frame.module.css";
 import { useNearestProject } from "./gates";
@@ -83,23 +85,31 @@ function ProjectSwitcher() {
 }
 
 function Account() {
-  const name = useSession().data?.user?.name ?? "";
+  const navigate = useNavigate();
+  const user = useSession().data?.user;
+  const [changing, setChanging] = useState(false);
   // A full load, so that nothing of this user's stays in memory.
   const signOut = useAction(() => unwrap(api.DELETE("/api/session")), {
     onSuccess: () => location.assign("/sign-in"),
     refresh: [],
   });
+  if (!user) return null;
   return (
-    <Menu
-      label={`Account: ${name}`}
-      className={styles.link}
-      items={[{ label: "Sign out", icon: LogOut, onSelect: () => signOut.mutate() }]}
-    >
-      <span className={styles.avatar} aria-hidden>
-        {[...name][0]}
-      </span>
-      <span className="truncate">{name}</span>
-    </Menu>
+    <>
+      <Menu
+        label={`Account: ${user.name}`}
+        className={styles.link}
+        items={[
+          user.admin && { label: "Users", icon: Users, onSelect: () => navigate("/users") },
+          user.id !== null && { label: "Change password", icon: KeyRound, onSelect: () => setChanging(true) },
+          { label: "Sign out", icon: LogOut, onSelect: () => signOut.mutate() },
+        ]}
+      >
+        <CircleUser />
+        <span className="truncate">{user.name}</span>
+      </Menu>
+      {changing && user.id && <PasswordDialog userId={user.id} own onClose={() => setChanging(false)} />}
+    </>
   );
 }
 
