@@ -10,6 +10,7 @@ export default defineConfig({
     // The server's Content-Security-Policy has no room for fonts in data: URLs.
     assetsInlineLimit: 0,
     reportCompressedSize: false,
+    license: { fileName: "licenses.md" },
     // Older targets would rewrite light-dark(), which the themes rest on.
     cssTarget: ["chrome123", "firefox120", "safari17.5"],
   },
