@@ -1,0 +1,1 @@
+"""Datasets, evaluators, and the evaluations, experiments and optimizations that use them."""

@@ -1,0 +1,1 @@
+"""What the measuring services take and give."""
