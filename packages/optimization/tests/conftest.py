@@ -56,6 +56,6 @@ def shop():
 
 
 @pytest.fixture
-def store():
-    with Store() as opened:
+def store(either_database):
+    with Store(either_database) as opened:
         yield opened

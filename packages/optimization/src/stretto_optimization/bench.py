@@ -125,10 +125,11 @@ class Bench:
         return {**own, "evaluators": revisions, "repeats": self.repeats, "setup": dict(self.about)}
 
     def stored(self, evaluation: str, cases: Sequence[Case]) -> Iterator[CaseResult]:
-        for case in cases:
-            for repeat in range(self.repeats):
-                if data := self.store.item(evaluation, "result", f"{repeat}.{case.key}"):
-                    yield CaseResult.from_dict(data)
+        slots = (f"{repeat}.{case.key}" for case in cases for repeat in range(self.repeats))
+        return map(CaseResult.from_dict, self.store.items_named(evaluation, "result", slots))
+
+    async def results(self, evaluation: str, cases: Sequence[Case]) -> list[CaseResult]:
+        return await self.store.call(lambda: list(self.stored(evaluation, cases)))
 
     async def run(
         self, evaluation: str, target: Target, cases: Sequence[Case], reuse_from: str = "", label: str = ""
@@ -142,17 +143,17 @@ class Bench:
             nonlocal done
             for case, repeat in jobs:
                 slot = f"{repeat}.{case.key}"
-                earlier = self.store.item(evaluation, "result", slot)
+                earlier = await self.store.call(self.store.item, evaluation, "result", slot)
                 # A run that broke off is tried again by a resume, but gets no second chance before that.
                 if not earlier or (_broke_off(earlier) and (evaluation, slot) not in self._unscored):
                     try:
-                        self.meter.begin_run()
+                        await self.meter.begin_run()
                         run_id = self._run_id(evaluation, case, repeat, earlier)
                         result = await self._run_case(evaluation, target, case, repeat, run_id, reuse_from)
                     except Stopped as stop:  # the cases in flight are paid for, so they may finish
                         stops.append(stop)
                         return
-                    self.store.put_item(evaluation, "result", slot, result.to_dict())
+                    await self.store.call(self.store.put_item, evaluation, "result", slot, result.to_dict())
                     if result.score is None:
                         self._unscored.add((evaluation, slot))
                     await asyncio.sleep(0)  # a mock never waits, and a cancel must get its turn
@@ -167,7 +168,7 @@ class Bench:
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
-            self.meter.save()
+            await self.store.call(self.meter.save)
         if stops:
             raise stops[0]
 

@@ -90,8 +90,7 @@ class Dataset:
     def publish(self, store: Store) -> str:
         """Keep this version for good, and return it. Doing so again changes nothing."""
         if store.get("dataset", self.version) is None:
-            for case in self.cases:
-                store.put_item(self.version, "case", case.key, case.to_dict())
+            store.put_items(self.version, "case", ((case.key, case.to_dict()) for case in self.cases))
             about = {"id": self.version, "name": self.name, "cases": len(self)}
             store.put("dataset", self.version, {"format": "stretto-dataset", "version": VERSION, **about})
         return self.version

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from time import time
@@ -99,11 +99,9 @@ async def evaluate(
     data = as_dataset(dataset)
     bench = Bench.of(id or new_id("eval"), as_evaluators(evaluators), options)
     cases = data.split(split)
-    evaluation = describe_evaluation(bench, bench.id, name_of(target), target, data, split, len(cases))
-    bench.seal(Evaluation.KIND, evaluation.pins)
-    bench.begin()
-    data.publish(bench.store)
-    with tracked(bench, evaluation):
+    evaluation = await describe_evaluation(bench, bench.id, name_of(target), target, data, split, len(cases))
+    await bench.store.call(bench.seal, Evaluation.KIND, evaluation.pins)
+    async with tracked(bench, evaluation, data):
         await run_evaluation(bench, evaluation, target, cases, _SHARED if reuse else "")
     return evaluation
 
@@ -122,14 +120,14 @@ async def score_run(
     return await bench.score(Case(input_of(record), expected, run_id), 0, run_id, seen)
 
 
-def describe_evaluation(
+async def describe_evaluation(
     bench: Bench, id: str, name: str, target: Target, data: Dataset, split: str | None, cases: int
 ) -> Evaluation:
     pins = bench.pins(definition=fingerprint_of(target), dataset=data.version, split=split)
     evaluation = Evaluation(
         id=id, name=name, pins=pins, dataset=data.name, planned_runs=cases * bench.repeats
     )
-    if earlier := bench.store.get(Evaluation.KIND, id):
+    if earlier := await bench.store.call(bench.store.get, Evaluation.KIND, id):
         evaluation.created = earlier["created"]
     vars(evaluation)["_store"] = bench.store
     return evaluation
@@ -143,8 +141,8 @@ async def run_evaluation(
         await bench.run(evaluation.id, target, cases, reuse_from, evaluation.name)
         evaluation.status = "completed"
     finally:
-        vars(evaluation).update(vars(measure(evaluation.results())))
-        bench.store.put(Evaluation.KIND, evaluation.id, evaluation.to_dict())
+        vars(evaluation).update(vars(await bench.store.call(measure, evaluation.results())))
+        await bench.store.call(bench.store.put, Evaluation.KIND, evaluation.id, evaluation.to_dict())
     return evaluation
 
 
@@ -157,12 +155,14 @@ class _Work(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
-@contextmanager
-def tracked(bench: Bench, work: _Work) -> Iterator[None]:
-    """Store how a piece of work ends, however it does. A stop is not an error: its status tells."""
+@asynccontextmanager
+async def tracked(bench: Bench, work: _Work, data: Dataset) -> AsyncIterator[None]:
+    """Begin a piece of work, and store how it ends. A stop is not an error: its status tells."""
+    await bench.store.call(bench.begin)
+    await bench.store.call(data.publish, bench.store)
     work.status, work.stopped_because = "running", ""
-    save(bench, work)
     try:
+        await bench.store.call(save, bench, work)
         yield
         work.status = "completed"
     except Stopped as stop:
@@ -171,10 +171,11 @@ def tracked(bench: Bench, work: _Work) -> Iterator[None]:
         work.status = "interrupted"
         raise
     finally:
-        save(bench, work)
+        await bench.store.call(save, bench, work)
 
 
 def save(bench: Bench, work: _Work) -> None:
-    work.spent = bench.meter.save()
-    data = work.to_dict()
-    bench.store.put(data["format"].removeprefix("stretto-"), work.id, data)
+    with bench.meter.saving:
+        work.spent = bench.meter.save()
+        data = work.to_dict()
+        bench.store.put(data["format"].removeprefix("stretto-"), work.id, data)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import product
 from math import prod
@@ -144,7 +145,7 @@ async def experiment(
     pins = bench.pins(contestants=definitions, dataset=data.version, split=split, objective=asdict(objective))
     record = Experiment(bench.id, pins, objective, baseline_spec=specs.get(BASELINE))
     arms = Arms(bench, record, data, split)
-    with tracked(bench, record):
+    async with arms.tracked():
         first = await arms.run(BASELINE, targets.pop(BASELINE))
         for name, target in targets.items():
             await arms.run(name, target, first, stop_early)
@@ -159,23 +160,26 @@ class Arms:
     def __init__(self, bench: Bench, record: Experiment, data: Dataset, split: str | None) -> None:
         self.bench, self.record, self.data, self.split = bench, record, data, split
         self.cases: list[Case] = sorted(data.split(split), key=lambda case: digest(case.key))
-        if earlier := bench.seal(Experiment.KIND, record.pins):
-            record.created = earlier["created"]
-        bench.begin()
-        data.publish(bench.store)
+
+    @asynccontextmanager
+    async def tracked(self) -> AsyncIterator[None]:
+        if earlier := await self.bench.store.call(self.bench.seal, Experiment.KIND, self.record.pins):
+            self.record.created = earlier["created"]
+        async with tracked(self.bench, self.record, self.data):
+            yield
 
     async def run(
         self, name: str, target: Target, rival: Evaluation | None = None, stop_early: bool = False
     ) -> Evaluation:
         bench, objective, cases = self.bench, self.record.objective, self.cases
         id = f"{bench.id}.{len(self.record.ranking)}"
-        evaluation = describe_evaluation(bench, id, name, target, self.data, self.split, len(cases))
+        evaluation = await describe_evaluation(bench, id, name, target, self.data, self.split, len(cases))
         for end in block_ends(len(cases)) if stop_early else [len(cases)]:
             await run_evaluation(bench, evaluation, target, cases[:end], bench.id)
-            own = list(bench.stored(id, cases[:end]))
+            own = await bench.results(id, cases[:end])
             require_no_outage(own)
             if rival and end < len(cases):
-                theirs = list(bench.stored(rival.id, cases[:end]))
+                theirs = await bench.results(rival.id, cases[:end])
                 # Only losers stop: a win is always judged on all the cases, so the test keeps its level.
                 if (decision := decide(objective, own, theirs, theirs, len(cases) - end)) and not decision[0]:
                     break
@@ -184,7 +188,7 @@ class Arms:
             raise Stopped(f"No case of '{name}' could be scored. {own[0].reason}")
         arm = Arm(name, id, metrics, None, objective.violations(metrics), stopped_early=end < len(cases))
         if rival:
-            arm.comparison = compare_results(bench.stored(rival.id, cases[:end]), own, objective.alpha)
+            arm.comparison = compare_results(await bench.results(rival.id, cases[:end]), own, objective.alpha)
             arm.comparison.baseline, arm.comparison.candidate = rival.id, id
         self.record.ranking.append(arm)
         return evaluation

@@ -95,14 +95,16 @@ class Gate:
         request = digest(canonical([_endpoint(step.model), step.name, _request(step.request), self.case]), 16)
         self._occurrences[request] += 1
         key = f"{request}.{self._occurrences[request]}"
-        if earlier := store.item(self.reuse_from, "call", key):
+        if earlier := await store.call(store.item, self.reuse_from, "call", key):
             self._time(step, earlier["seconds"])
             return ModelReply.from_dict(earlier["reply"])
         began = perf_counter()
         reply: ModelReply = await self.meter.call(step, proceed, self.helper)
         self._time(step, seconds := perf_counter() - began)
         if reply.finish_reason in ("stop", "tool_calls"):
-            store.put_item(self.reuse_from, "call", key, {"reply": reply.to_dict(), "seconds": seconds})
+            await store.call(
+                store.put_item, self.reuse_from, "call", key, {"reply": reply.to_dict(), "seconds": seconds}
+            )
         return reply
 
     def _time(self, step: Step[Any], seconds: float) -> None:

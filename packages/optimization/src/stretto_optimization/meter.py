@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from time import monotonic
@@ -54,26 +55,29 @@ class Meter:
         self._began = monotonic() - self.spent.seconds
         self._open: set[_Hold] = set()
         self._settled = asyncio.Event()
+        #: Held while the work's state is read and stored, so that a late thread stores nothing older.
+        self.saving = threading.RLock()
         store.request_stop(owner, False)
 
     def save(self) -> Spend:
-        self.spent.seconds = monotonic() - self._began
-        self.store.put("spend", self.owner, vars(self.spent))
+        with self.saving:
+            self.spent.seconds = monotonic() - self._began
+            self.store.put("spend", self.owner, vars(self.spent))
         return self.spent
 
     @property
     def seconds_left(self) -> float | None:
         return self.ceilings.seconds and self.ceilings.seconds - (monotonic() - self._began)
 
-    def begin_run(self) -> None:
-        if (self.store.get("stop", self.owner) or {}).get("stop"):
+    async def begin_run(self) -> None:
+        if (await self.store.call(self.store.get, "stop", self.owner) or {}).get("stop"):
             raise Stopped("It was asked to pause.")
         if self.ceilings.runs and self.spent.runs >= self.ceilings.runs:
             raise self.reached("runs")
         if (left := self.seconds_left) is not None and left <= 0:
             raise self.reached("seconds")
         self.spent.runs += 1
-        self.save()
+        await self.store.call(self.save)
 
     def reached(self, ceiling: str) -> Stopped:
         return Stopped(f"It reached the ceiling {ceiling}={getattr(self.ceilings, ceiling):g}.")
@@ -147,7 +151,11 @@ class _Hold:
         self.cost = quote.price.ceiling(quote.input_tokens, room[0]) if quote.price else None
         meter._charge(self.tokens, self.cost)
         meter._open.add(self)
-        meter.save()
+        try:
+            await meter.store.call(meter.save)
+        except BaseException:
+            self.settle(Usage(0, 0, cost=0.0))  # the call is not made, and others wait for its room
+            raise
         return self
 
     def settle(self, usage: Usage | None, /) -> None:

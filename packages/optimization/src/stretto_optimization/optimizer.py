@@ -126,8 +126,8 @@ class Optimizer:
         )
 
     async def run(self) -> Session:
-        bench, plan = self._bench, self.plan()
-        if stored := bench.seal(Session.KIND, self._pins):
+        bench, plan = self._bench, await self._bench.store.call(self.plan)
+        if stored := await bench.store.call(bench.seal, Session.KIND, self._pins):
             session = Session.from_dict(stored)
             if session.status == "completed":
                 return session
@@ -135,10 +135,8 @@ class Optimizer:
         else:
             session = Session(self.id, self.workflow, self._pins, plan, self.spec)
             session.candidates.append(Candidate(BASELINE, "the blueprint as it is", status="accepted"))
-        bench.begin()
-        self.dataset.publish(bench.store)
         search = Search(session, bench, self._build, self._train, self._validation, self._on_event)
-        with tracked(bench, session):
+        async with tracked(bench, session, self.dataset):
             search.note(
                 "resumed" if stored else "started", f"Session {self.id} {'resumed' if stored else 'started'}."
             )
@@ -212,7 +210,7 @@ class Optimizer:
                 f"The objective needs costs, but {', '.join(metrics.unpriced)} has no price. Set one "
                 "(--price IN,OUT), or use the goal 'tokens'."
             )
-        session.findings = findings = search.findings()
+        session.findings = findings = await self._bench.store.call(search.findings)
         if (analyst := self._analyst) and findings:
             try:
                 session.findings = findings + await search.ask(
@@ -258,7 +256,7 @@ class Optimizer:
             if decision := decide(self.objective, own, leader, baseline, len(cases) - end):
                 break
         for id in (session.leader, candidate.id):
-            session.candidate(id).metrics = measure(search.results(id, cases))
+            session.candidate(id).metrics = measure(await self._bench.store.call(search.results, id, cases))
         assert decision is not None
         return decision
 
@@ -269,18 +267,20 @@ class Optimizer:
             session.outcome = "no_improvement"
             session.conclusion = "No candidate beat the baseline, so the held-out cases were not used."
         else:
-            bench.store.put_item(self.dataset.version, "look", self.id, {"id": self.id})
+            await bench.store.call(
+                bench.store.put_item, self.dataset.version, "look", self.id, {"id": self.id}
+            )
             sides = []
             for id in (BASELINE, session.leader):
                 target, name = search.target_of(id), f"{id}, held out"
-                side = describe_evaluation(
+                side = await describe_evaluation(
                     bench, f"{self.id}.{id}.held-out", name, target, self.dataset, "held_out", len(cases)
                 )
                 sides.append(await run_evaluation(bench, side, target, cases, ""))
-                require_no_outage(list(side.results()))
+                require_no_outage(await bench.store.call(list, side.results()))
             old, new = sides
-            session.confirmation = comparison = compare_results(
-                old.results(), new.results(), self.objective.alpha
+            session.confirmation = comparison = await bench.store.call(
+                compare_results, old.results(), new.results(), self.objective.alpha
             )
             comparison.baseline, comparison.candidate = old.id, new.id
             session.p_value, broken = self.objective.p_value(comparison), self.objective.violations(new)

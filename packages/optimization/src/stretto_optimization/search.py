@@ -123,11 +123,11 @@ class Search:
 
     async def run(self, id: str, cases: Sequence[Case]) -> list[CaseResult]:
         """A candidate's results on these cases. Only those that it lacks are run."""
-        known = self.results(id, cases)
+        known = await self.bench.store.call(self.results, id, cases)
         if missing := len(cases) * self.bench.repeats - sum(each.code not in _OUTAGES for each in known):
-            self._leave_room(missing)
+            await self.bench.store.call(self._leave_room, missing)
             await self.bench.run(f"{self.session.id}.{id}", self.target_of(id), cases, self.session.id, id)
-            known = self.results(id, cases)
+            known = await self.bench.store.call(self.results, id, cases)
             require_no_outage(known)
         tokens, cost = (sum(getattr(each, name) or 0 for each in known) for name in ("tokens", "cost"))
         if known and self.session.candidate(id).status != "rejected":
@@ -196,7 +196,7 @@ class Search:
 
     async def ask(self, work: Callable[[], Awaitable[T]]) -> T:
         """Run code that calls a model, under the session's ceilings."""
-        self._leave_room(1)
+        await self.bench.store.call(self._leave_room, 1)
         return await self.bench.ask(work)
 
     def note(self, kind: str, message: str, candidate: str = "", detail: str = "") -> None:

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 from stretto_optimization.bench import Bench, Options
 from stretto_optimization.comparison import compare_results
 from stretto_optimization.datasets import DatasetLike, as_dataset
-from stretto_optimization.evaluation import Evaluators, tracked
+from stretto_optimization.evaluation import Evaluators
 from stretto_optimization.evaluators import as_evaluators
 from stretto_optimization.experiments import Arms, Experiment
 from stretto_optimization.mutations import SwapPattern, mutate
@@ -62,7 +62,7 @@ async def team_vs_single(
         bench.id, bench.pins(contestants=contestants, dataset=data.version, split=split), objective
     )
     arms = Arms(bench, record, data, split)
-    with tracked(bench, record):
+    async with arms.tracked():
         ours, alone = await arms.run("team", team), await arms.run("one agent", single)
         unit = "cost" if ours.cost and alone.cost else "tokens"
         ratio = getattr(ours, unit) / (getattr(alone, unit) or float("inf"))
@@ -70,7 +70,9 @@ async def team_vs_single(
         # Two samples cannot outvote each other.
         if (samples := min(max_samples, round(ratio))) > 2:
             rivals.append(await arms.run(f"one agent, consensus of {samples}", _Consensus(single, samples)))
-        against = [compare_results(rival.results(), ours.results()) for rival in rivals]
+        against = [
+            await bench.store.call(compare_results, rival.results(), ours.results()) for rival in rivals
+        ]
         # It has to beat both, so the larger p-value needs no adjusting.
         hardest, rival = max(zip(against, rivals, strict=True), key=lambda pair: objective.p_value(pair[0]))
         hardest.baseline, hardest.candidate = rival.id, ours.id

@@ -2,57 +2,55 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
-import sqlite3
-import threading
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, Self, TypeVar
 
 from stretto_optimization.errors import StoreError
-from stretto_protocols import ConfigError, describe, scrub
+from stretto_protocols import ConfigError, Tables, describe, marks, open_database, scrub
 
-_APPLICATION_ID, _VERSION = 0x53744F70, 1
+T = TypeVar("T")
+
 _PAGE = 200
-_IDENTITY = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS documents (kind TEXT, id TEXT, body BLOB, UNIQUE (kind, id));
-CREATE TABLE IF NOT EXISTS items (owner TEXT, kind TEXT, id TEXT, body BLOB, UNIQUE (owner, kind, id));
-CREATE INDEX IF NOT EXISTS items_in_order ON items (owner, kind);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {_VERSION};
-COMMIT;
-"""
+_TABLES = Tables(
+    "evaluations",
+    1,
+    (
+        "CREATE TABLE documents (rowid INTEGER PRIMARY KEY, kind TEXT, id TEXT, body BLOB, "
+        "UNIQUE (id, kind))",
+        "CREATE INDEX documents_in_order ON documents (kind, rowid)",
+        "CREATE TABLE items (rowid INTEGER PRIMARY KEY, owner TEXT, kind TEXT, id TEXT, body BLOB, "
+        "UNIQUE (owner, kind, id))",
+        "CREATE INDEX items_in_order ON items (owner, kind, rowid)",
+    ),
+    "optimization",
+    StoreError,
+    application_id=0x53744F70,
+    pragmas=("synchronous = NORMAL", "secure_delete = ON"),
+)
+_PUT_ITEMS = (
+    "INSERT INTO items (owner, kind, id, body) VALUES {} "
+    "ON CONFLICT (owner, kind, id) DO UPDATE SET body = excluded.body"
+)
 
 
 class Store:
-    """An SQLite file of JSON documents. Without a path it is a temporary one, which goes when closed.
+    """JSON documents in an SQLite file, or at a `postgresql://` URL. Without either it goes when closed.
 
-    It holds inputs and answers, so it is as sensitive as a journal, and only its owner can read it.
+    It holds inputs and answers, so it is as sensitive as a journal, and only its owner can read the file.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self.path = None if path is None else Path(path).expanduser().resolve()
-        self._lock = threading.Lock()
-        try:
-            if self.path and not self.path.exists():
-                self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-                self.path.touch(0o600)
-            self._db = sqlite3.connect(
-                self.path or "", timeout=60, isolation_level=None, check_same_thread=False
-            )
-            application, version, tables = self._db.execute(_IDENTITY).fetchone()
-            if tables and (application, version) != (_APPLICATION_ID, _VERSION):
-                raise StoreError(f"{self.path} is not a store of format {_VERSION}. Use another path.")
-            mode = "WAL" if self.path else "MEMORY"
-            self._db.executescript(f"PRAGMA journal_mode = {mode}; PRAGMA synchronous = NORMAL;")
-            if not tables:
-                self._db.executescript(_SCHEMA)
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"The store {self.path} cannot be opened: {error}.") from error
+        self._db, self._closed = open_database(path, _TABLES), False
+        self._db.connect()
+        self.path = self._db.path
+
+    async def call(self, function: Callable[..., T], /, *args: Any) -> T:
+        """Run a function that uses the store: in a thread if it waits for a server, or else right here."""
+        return await asyncio.to_thread(function, *args) if self._db.is_remote else function(*args)
 
     def get(self, kind: str, id: str) -> dict[str, Any] | None:
         rows = self._query("SELECT body FROM documents WHERE kind = ? AND id = ?", kind, id)
@@ -71,7 +69,10 @@ class Store:
         return [_decode(body) for (body,) in self._query(query, kind, limit, offset)]
 
     def put(self, kind: str, id: str, body: Mapping[str, Any]) -> None:
-        query = "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
+        query = (
+            "INSERT INTO documents (kind, id, body) VALUES (?, ?, ?) "
+            "ON CONFLICT (id, kind) DO UPDATE SET body = excluded.body"
+        )
         self._query(query, kind, id, _encode(body))
 
     def item(self, owner: str, kind: str, id: str) -> dict[str, Any] | None:
@@ -79,8 +80,22 @@ class Store:
         return _decode(rows[0][0]) if rows else None
 
     def put_item(self, owner: str, kind: str, id: str, body: Mapping[str, Any]) -> None:
-        query = "INSERT INTO items VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
-        self._query(query, owner, kind, id, _encode(body))
+        self.put_items(owner, kind, [(id, body)])
+
+    def put_items(self, owner: str, kind: str, items: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
+        """`put_item` for each id and body, a page at a time."""
+        items = iter(items)
+        while page := dict(islice(items, _PAGE)):
+            values = [value for id, body in page.items() for value in (owner, kind, id, _encode(body))]
+            self._query(_PUT_ITEMS.format(", ".join(["(?, ?, ?, ?)"] * len(page))), *values)
+
+    def items_named(self, owner: str, kind: str, ids: Iterable[str]) -> Iterator[dict[str, Any]]:
+        """Those of these items that exist, in this order, a page at a time."""
+        ids = iter(ids)
+        while page := [*islice(ids, _PAGE)]:
+            query = f"SELECT id, body FROM items WHERE owner = ? AND kind = ? AND id IN ({marks(page)})"
+            found = dict(self._query(query, owner, kind, *page))
+            yield from (_decode(found[id]) for id in page if id in found)
 
     def items(self, owner: str, kind: str) -> Iterator[dict[str, Any]]:
         """Oldest first, a page at a time."""
@@ -98,15 +113,18 @@ class Store:
 
     def delete(self, id: str) -> None:
         """Remove a dataset version, an evaluation, or an experiment or session with its evaluations."""
-        self._query("PRAGMA secure_delete = ON")
-        for table, column in (("documents", "id"), ("items", "owner")):
-            self._query(f"DELETE FROM {table} WHERE {column} = ?1 OR instr({column}, ?1 || '.') = 1", id)
+        with self._db.transaction() as query:
+            for table, column in (("documents", "id"), ("items", "owner")):
+                # `/` follows `.`, so the range is all that begins with `ID.`.
+                condition = f"{column} = ? OR ({column} >= ? AND {column} < ?)"
+                query(f"DELETE FROM {table} WHERE {condition}", id, f"{id}.", f"{id}/")
 
     def close(self) -> None:
+        self._closed = True
         self._db.close()
 
     def __del__(self) -> None:
-        if "_db" in vars(self):
+        if "_db" in vars(self) and not self._db.is_remote:
             self.close()
 
     def __enter__(self) -> Self:
@@ -116,11 +134,9 @@ class Store:
         self.close()
 
     def _query(self, query: str, *values: Any) -> Any:
-        try:
-            with self._lock:
-                return self._db.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            raise StoreError(f"The store {self.path or '(temporary)'} failed: {error}.") from error
+        if self._closed:
+            raise StoreError("The store is closed. Open it again.")
+        return self._db.query(query, *values)
 
 
 def _encode(body: Mapping[str, Any]) -> bytes:

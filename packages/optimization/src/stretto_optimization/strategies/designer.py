@@ -77,7 +77,8 @@ class Design:
             return reply, mutation
 
         async def design() -> SwapPattern:
-            messages = [Message.system(_PROMPT), Message.user(describe(self._brief(search)))]
+            brief = await search.bench.store.call(self._brief, search)
+            messages = [Message.system(_PROMPT), Message.user(describe(brief))]
             reply, mutation = await ask_json(self.llm, messages, read, None, self.repairs)
             for _ in range(self.revisions):
                 asked, before = (

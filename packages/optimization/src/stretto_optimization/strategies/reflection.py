@@ -42,7 +42,7 @@ class Reflect:
     async def propose(self, search: Search, /) -> list[Proposal]:
         if search.session.plan.objective.goal != "quality":
             return []
-        parent, best = self._parent(search), list[Proposal]()
+        parent, best = await search.bench.store.call(self._parent, search), list[Proposal]()
         for _ in range(self.depth):
             try:
                 proposal = await self._rewrite(search, parent)

@@ -61,7 +61,7 @@ class Tune:
     name = "tune"
 
     async def propose(self, search: Search, /) -> list[Proposal]:
-        return next_untried(search, self._options(search))
+        return await search.bench.store.call(next_untried, search, self._options(search))
 
     def _options(self, search: Search) -> Iterator[list[Mutation]]:
         spec, found = search.spec, {finding.rule for finding in search.findings()}
