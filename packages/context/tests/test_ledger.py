@@ -268,6 +268,18 @@ assert "numpy" not in sys.modules
         assert len(SessionMemory("s", backend, tmp_path)) == 20
 
 
+def test_sessions_merge_in_a_database_and_scopes_keep_them_apart(either_database):
+    first, second, other = (SessionMemory("s", "sqlite", either_database, scope=each) for each in "aab")
+    items = [item("Zoë \ud800\0"), item("two"), item("three")]
+    other.clear()
+    first.save(items[:2])
+    second.save(items[::-2])
+    assert (second.load(), other.load()) == (items, [])
+    other.save(items[:1], replace=True)
+    first.remove(items[0].id)
+    assert (second.load(), other.load()) == (items[1:], items[:1])
+
+
 def test_a_ledger_from_a_blueprints_settings():
     from importlib.metadata import entry_points
 

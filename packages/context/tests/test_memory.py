@@ -31,6 +31,36 @@ class TestOnDisk(MemoryStoreSuite):
         return LocalMemoryStore()
 
 
+class TestInPostgres(MemoryStoreSuite):
+    @pytest.fixture(autouse=True)
+    def _url(self, postgres_url):
+        self.url = postgres_url
+
+    def make_store(self):
+        return LocalMemoryStore(self.url)
+
+
+class TestInPostgresThroughItsIndexes(TestInPostgres):
+    """With limits so low that even these few entries are searched as a large store's are."""
+
+    @pytest.fixture(autouse=True)
+    def _low_limits(self, monkeypatch):
+        monkeypatch.setattr("stretto_context.memory.candidates.WHOLE", 0)
+        monkeypatch.setattr("stretto_context.memory.candidates._CANDIDATES", 1)
+
+
+@pytest.fixture
+def store(either_database):
+    with LocalMemoryStore(either_database) as store:
+        yield store
+
+
+@pytest.fixture
+def file_store(tmp_path):
+    with LocalMemoryStore(tmp_path / "memory.db") as store:
+        yield store
+
+
 def test_the_suite_catches_a_store_that_ignores_users():
     class Leaky(LocalMemoryStore):
         async def store(self, entry):
@@ -49,9 +79,9 @@ def texts(entries):
     return [entry.content for entry in entries]
 
 
-async def test_two_stores_on_one_file_see_each_others_changes(store):
+async def test_two_stores_on_one_file_see_each_others_changes(either_database, store):
     assert isinstance(store, MemoryStore)
-    with LocalMemoryStore(store.path) as other:
+    with LocalMemoryStore(either_database) as other:
         tea = await store.store(MemoryEntry("Ana likes tea"))
         assert texts(await other.recall("likes")) == ["Ana likes tea"]
         await store.forget(tea.id)
@@ -59,8 +89,8 @@ async def test_two_stores_on_one_file_see_each_others_changes(store):
         assert texts(await other.recall("likes tea")) == ["Ana likes coffee"]
 
 
-async def test_what_another_store_deleted_no_longer_counts_in_a_search(store):
-    with LocalMemoryStore(store.path, neighbours=1) as other:
+async def test_what_another_store_deleted_no_longer_counts_in_a_search(either_database, store):
+    with LocalMemoryStore(either_database, neighbours=1) as other:
         _, nuts = await store.store_many([MemoryEntry("It rains"), MemoryEntry("Allergic to peanuts")])
         assert len(await other.recall("peanuts")) == 2
         await store.forget(nuts.id)
@@ -77,7 +107,8 @@ async def test_both_stores_rank_alike(store):
     assert texts(await store.recall(query, 10)) == [hit.item.content for hit in ram.search(query, 10)]
 
 
-async def test_a_deleted_users_text_leaves_the_disk(store):
+async def test_a_deleted_users_text_leaves_the_disk(file_store):
+    store = file_store
     await store.store(MemoryEntry("Ana has pneumonia", user="ana"))
     await store.store(MemoryEntry("Bo is fine", user="bo"))
     await store.delete_user("ana")
@@ -96,8 +127,8 @@ async def test_hearing_a_fact_again_keeps_its_failures_and_its_sensitivity(store
     assert await store.count() == 2
 
 
-async def test_a_skill_falls_back_to_its_last_version():
-    store = LocalMemoryStore(":memory:", policies={"procedural": MemoryPolicy(0.05, keep_versions=True)})
+async def test_a_skill_falls_back_to_its_last_version(either_database):
+    store = LocalMemoryStore(either_database, policies={"procedural": MemoryPolicy(0.05, keep_versions=True)})
     for steps in (["pay"], ["check", "pay"], ["check", "pay"]):
         latest = await store.store(MemoryEntry(structured_content=Skill("refund a customer", steps)))
 
@@ -111,16 +142,16 @@ async def test_a_skill_falls_back_to_its_last_version():
     assert await versions("refund") == [1]
 
 
-async def test_a_kind_has_its_own_time_to_live():
-    store = LocalMemoryStore(":memory:", policies={"episodic": MemoryPolicy(ttl_seconds=60)})
+async def test_a_kind_has_its_own_time_to_live(either_database):
+    store = LocalMemoryStore(either_database, policies={"episodic": MemoryPolicy(ttl_seconds=60)})
     for kind in ("episodic", "semantic"):
         await store.store(MemoryEntry(f"An old {kind} note", kind, created_at=time.time() - 61))
     assert texts(await store.recall("note")) == ["An old semantic note"]
     assert (await store.put("a", 1, ttl_seconds=60)).expires_at == pytest.approx(time.time() + 60, abs=30)
 
 
-async def test_at_the_limit_expired_entries_go_then_the_oldest_events_and_never_a_fact():
-    store = LocalMemoryStore(":memory:", max_entries=3)
+async def test_at_the_limit_expired_entries_go_then_the_oldest_events_and_never_a_fact(either_database):
+    store = LocalMemoryStore(either_database, max_entries=3)
     await store.store(MemoryEntry("note of Bo", "episodic", user="bo"))
     await store.store_many([MemoryEntry("note 1", "episodic"), MemoryEntry("note 2", expires_at=1.0)])
     await store.store_many([MemoryEntry("note 3"), MemoryEntry("note 4", "episodic")])
@@ -135,27 +166,27 @@ async def test_at_the_limit_expired_entries_go_then_the_oldest_events_and_never_
     assert (await store.get("b"), await store.count(), await store.count(user="bo")) == (2, 3, 1)
 
 
-async def test_vectors_are_made_once_for_each_model(store, embedder):
+async def test_vectors_are_made_once_for_each_model(either_database, store, embedder):
     await store.store(MemoryEntry("Rex is a beagle"))
     await store.store(MemoryEntry("A secret puppy", sensitivity="restricted"))
     for _ in range(2):
-        with LocalMemoryStore(store.path, embedder) as dense:
+        with LocalMemoryStore(either_database, embedder) as dense:
             await dense.store(MemoryEntry("I drive a Skoda"))
             assert texts(await dense.recall("my dog", 1)) == ["Rex is a beagle"]
     assert embedder.seen.count("Rex is a beagle") == 1
     embedder.model_id = "another"
-    with LocalMemoryStore(store.path, embedder) as dense:
+    with LocalMemoryStore(either_database, embedder) as dense:
         assert texts(await dense.recall("vehicle", 1)) == ["I drive a Skoda"]
     assert embedder.seen.count("Rex is a beagle") == 2
     assert "A secret puppy" not in embedder.seen
 
 
-async def test_a_reranker_orders_facts_and_reads_no_restricted_one():
+async def test_a_reranker_orders_facts_and_reads_no_restricted_one(either_database):
     def rerank(query, texts):
         assert len(texts) == 2
         return [float("long" in text) for text in texts]
 
-    store = LocalMemoryStore(":memory:", reranker=rerank)
+    store = LocalMemoryStore(either_database, reranker=rerank)
     await store.store_many([MemoryEntry("tea, tea"), MemoryEntry("A long note on tea")])
     await store.store(MemoryEntry("secret tea", sensitivity="restricted"))
     assert texts(await store.recall("tea", 1)) == ["A long note on tea"]
@@ -216,7 +247,8 @@ async def test_bad_input_names_its_cause(store):
             await call()
 
 
-async def test_a_newer_format_is_refused(store):
+async def test_a_newer_format_is_refused(file_store):
+    store = file_store
     with closing(sqlite3.connect(store.path)) as db:
         db.execute("PRAGMA user_version=2")
     with pytest.raises(StorageError, match="format 2"):

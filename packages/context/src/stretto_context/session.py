@@ -1,12 +1,12 @@
-"""The session tier: one conversation's items, on disk."""
+"""The session tier: one conversation's items, on disk or in PostgreSQL."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections.abc import Collection, Iterable
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,21 @@ from typing import Any
 from stretto_context.checks import choice, home, require_id, require_kind
 from stretto_context.errors import StorageError
 from stretto_context.item import ContextItem
-from stretto_context.sqlite import BUSY_SECONDS, connect, storage_errors
-from stretto_protocols import digest
+from stretto_protocols import Tables, digest, is_database_url, open_database
 
 FORMAT = 1
+_BUSY_SECONDS = 30
+_TABLES = Tables(
+    "sessions",
+    FORMAT,
+    (
+        "CREATE TABLE items (seq INTEGER PRIMARY KEY, session TEXT NOT NULL, id TEXT NOT NULL, "
+        "data TEXT NOT NULL, UNIQUE (session, id))",
+    ),
+    "context",
+    StorageError,
+    pragmas=("synchronous = FULL", "secure_delete = ON"),
+)
 
 Rows = dict[str, dict[str, Any]]
 
@@ -28,21 +39,37 @@ class SessionBackend(StrEnum):
 
 
 class SessionMemory:
-    """Saving merges by item id, so neither a fresh object nor another process overwrites what is stored."""
+    """Saving merges by item id, so neither a fresh object nor another process overwrites what is stored.
+
+    `storage_path` is a folder, or a `postgresql://` URL, which takes the place of either backend.
+    Sessions with the same id are kept apart by their `scope`.
+    """
 
     def __init__(
-        self, session_id: str, backend: str = "json", storage_path: str | os.PathLike[str] | None = None
+        self,
+        session_id: str,
+        backend: str = "json",
+        storage_path: str | os.PathLike[str] | None = None,
+        *,
+        scope: str | None = None,
     ) -> None:
         self.session_id = require_id(session_id, "session_id")
         self.backend = choice(SessionBackend, backend, "session backend")
-        folder = home() / "sessions" if storage_path is None else Path(storage_path).expanduser()
         # The digest keeps ids apart that differ only in case, or in what a file's name cannot hold.
         name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', session_id)[:40]}-{digest(session_id)}"
-        self._file = _JsonFile(folder, name) if self.backend == "json" else _Table(folder, name)
+        if scope is not None:
+            name += f".{digest(require_id(scope, 'scope'))}"
+        self._file: _JsonFile | _Table
+        if is_database_url(storage_path):
+            self._file = _Table(str(storage_path), name)
+        else:
+            folder = home() / "sessions" if storage_path is None else Path(storage_path).expanduser()
+            is_json = self.backend == "json"
+            self._file = _JsonFile(folder, name) if is_json else _Table(folder / "sessions.db", name)
         self._unsaved: dict[str, ContextItem] = {}
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Path | None:
         return self._file.path
 
     def add(self, item: ContextItem) -> None:
@@ -61,10 +88,10 @@ class SessionMemory:
     def load(self) -> list[ContextItem]:
         """The stored items, oldest first, and then any that are not saved yet."""
         try:
-            with storage_errors(self.path):
+            with _file_errors(self._file.name):
                 stored = {id: ContextItem.from_dict(row) for id, row in self._file.read().items()}
         except (ValueError, TypeError) as error:
-            raise _damaged(self.path, error) from error
+            raise _damaged(self._file.name, error) from error
         return list((stored | self._unsaved).values())
 
     get_all = load
@@ -83,14 +110,15 @@ class SessionMemory:
 
     def _write(self, rows: Rows, removed: Collection[str] | None) -> None:
         """Remove these ids, or everything if `None`, and store the rows."""
-        if rows or self.path.exists():
-            with storage_errors(self.path):
+        if rows or self.path is None or self.path.exists():
+            with _file_errors(self._file.name):
                 self._file.write(rows, removed)
 
 
 class _JsonFile:
     def __init__(self, folder: Path, name: str) -> None:
         self.path = folder / f"{name}.json"
+        self.name = str(self.path)
 
     def read(self) -> Rows:
         try:
@@ -101,13 +129,13 @@ class _JsonFile:
         except FileNotFoundError:
             return {}
         except (ValueError, KeyError, TypeError) as error:
-            raise _damaged(self.path, error) from error
+            raise _damaged(self.name, error) from error
 
     def write(self, rows: Rows, removed: Collection[str] | None) -> None:
         from filelock import FileLock
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_name("sessions.lock"), BUSY_SECONDS):
+        with FileLock(self.path.with_name("sessions.lock"), _BUSY_SECONDS):
             kept = (
                 {} if removed is None else {id: row for id, row in self.read().items() if id not in removed}
             )
@@ -124,36 +152,43 @@ class _JsonFile:
 
 
 class _Table:
-    _SCHEMA = """CREATE TABLE items (
-        seq INTEGER PRIMARY KEY, session TEXT NOT NULL, id TEXT NOT NULL, data TEXT NOT NULL,
-        UNIQUE (session, id)
-    )"""
-
-    def __init__(self, folder: Path, name: str) -> None:
-        self.path, self._session = folder / "sessions.db", name
+    def __init__(self, location: str | Path, session: str) -> None:
+        self._db, self._session = open_database(location, _TABLES), session
+        self.path, self.name = self._db.path, self._db.name
 
     def read(self) -> Rows:
-        if not self.path.exists():
+        if self.path and not self.path.exists():
             return {}
-        with closing(connect(self.path, self._SCHEMA, FORMAT)) as db:
-            found = db.execute("SELECT id, data FROM items WHERE session = ? ORDER BY seq", (self._session,))
-            return {id: json.loads(data) for id, data in found}
+        with self._closing_a_file():
+            found = self._db.query("SELECT id, data FROM items WHERE session = ? ORDER BY seq", self._session)
+        return {id: json.loads(data) for id, data in found}
 
     def write(self, rows: Rows, removed: Collection[str] | None) -> None:
         session = self._session
-        with closing(connect(self.path, self._SCHEMA, FORMAT)) as db, db:
-            db.execute("BEGIN IMMEDIATE")
+        with self._closing_a_file(), self._db.transaction(session) as query:
             if removed is None:
-                db.execute("DELETE FROM items WHERE session = ?", (session,))
-            db.executemany(
-                "DELETE FROM items WHERE session = ? AND id = ?", [(session, id) for id in removed or ()]
-            )
-            db.executemany(
-                "INSERT INTO items (session, id, data) VALUES (?, ?, ?) "
-                "ON CONFLICT (session, id) DO UPDATE SET data = excluded.data",
-                [(session, id, json.dumps(row)) for id, row in rows.items()],
-            )
+                query("DELETE FROM items WHERE session = ?", session)
+            for id in removed or ():
+                query("DELETE FROM items WHERE session = ? AND id = ?", session, id)
+            for id, row in rows.items():
+                query(
+                    "INSERT INTO items (session, id, data) VALUES (?, ?, ?) "
+                    "ON CONFLICT (session, id) DO UPDATE SET data = excluded.data",
+                    *(session, id, json.dumps(row)),
+                )
+
+    def _closing_a_file(self) -> AbstractContextManager[object]:
+        """Nobody closes a session. A server's connections are shared, and stay."""
+        return closing(self._db) if self.path else nullcontext()
 
 
-def _damaged(path: Path, error: Exception) -> StorageError:
+@contextmanager
+def _file_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Cannot use {path}: {error}. Check the file, or choose another path.") from error
+
+
+def _damaged(path: str, error: Exception) -> StorageError:
     return StorageError(f"{path} is not a session that Stretto can read ({error!r:.120}). Repair or move it.")

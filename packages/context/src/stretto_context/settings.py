@@ -18,9 +18,17 @@ Settings = Mapping[str, Any]
 
 
 def ledger_from_settings(
-    memory: Settings | None = None, redaction: Settings | None = None, compression: Settings | None = None
+    memory: Settings | None = None,
+    redaction: Settings | None = None,
+    compression: Settings | None = None,
+    *,
+    url: str | None = None,
+    scope: str | None = None,
 ) -> ContextLedger:
-    """A section that is `None` is off; one that is empty has its defaults."""
+    """A section that is `None` is off; one that is empty has its defaults.
+
+    Sessions go in the PostgreSQL database at `url` if there is one, and belong to `scope`.
+    """
     tiers = _read("memory", memory, working_max_tokens=50_000, session_backend="json", semantic_enabled=False)
     secrets = _read("redaction", redaction, max_sensitivity="internal", exclude_above=False)
     cuts = _read(
@@ -39,7 +47,9 @@ def ledger_from_settings(
         max_tokens=tiers["working_max_tokens"],
         sessions=None
         if memory is None
-        else partial(SessionMemory, backend=backend, storage_path=home().absolute() / "sessions"),
+        else partial(
+            SessionMemory, backend=backend, storage_path=url or home().absolute() / "sessions", scope=scope
+        ),
         retriever=TrustAwareRetriever() if tiers["semantic_enabled"] else None,
         redactor=None if redaction is None else ContextRedactor(**secrets),
         compressor=_compressor(**cuts),

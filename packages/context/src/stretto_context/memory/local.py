@@ -1,4 +1,4 @@
-"""Long-term memory in one SQLite file."""
+"""Long-term memory in an SQLite file, or in PostgreSQL."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from time import time
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from stretto_context.checks import home, require_id, require_kind, require_positive
-from stretto_context.memory.database import Database
+from stretto_context.memory.database import Memories, Settings
 from stretto_context.memory.entries import (
     MemoryEntry,
     MemoryFilter,
@@ -20,6 +19,8 @@ from stretto_context.memory.entries import (
     policies_from,
     resolve_user,
 )
+from stretto_context.memory.postgres import PostgresMemories
+from stretto_context.memory.sqlite import SqliteMemories
 from stretto_context.search.models import BATCH, RERANKED, EmbedderLike, RerankerLike, SearchModels
 from stretto_protocols import (
     PLAIN,
@@ -31,11 +32,12 @@ from stretto_protocols import (
     current_scope,
     digest,
     idempotency_key,
+    is_database_url,
     scrub,
 )
 
 if TYPE_CHECKING:
-    from stretto_context.search.index import Floats, SearchIndex
+    from stretto_context.search.index import Floats
 
 T = TypeVar("T")
 
@@ -48,8 +50,9 @@ _ENTRIES = Codec(
 class LocalMemoryStore:
     """A `MemoryStore` that any number of threads and processes can share. `":memory:"` keeps nothing.
 
-    `policies` maps a kind of memory to its `MemoryPolicy`. A user's first search builds their index in RAM;
-    those of the least recent users are dropped above `max_indexed` entries. In a run, each call is a step.
+    `path` is an SQLite file, or a `postgresql://` URL. With a file, a user's first search builds their index
+    in RAM; those of the least recent users are dropped above `max_indexed` entries.
+    `policies` maps a kind of memory to its `MemoryPolicy`. In a run, each call is a step.
     A user has at most `max_entries`: their oldest events make room, and without any a new entry is refused.
     """
 
@@ -67,20 +70,18 @@ class LocalMemoryStore:
         max_indexed: int = 250_000,
     ) -> None:
         require_positive(max_entry_chars=max_entry_chars, max_entries=max_entries, max_indexed=max_indexed)
-
-        def new_index() -> SearchIndex:
-            from stretto_context.search.index import SearchIndex
-
-            return SearchIndex(language=language, neighbours=neighbours)
-
-        if language != "english" or neighbours is not None:
-            new_index()  # a wrong setting fails here, not at the first search
-        given = home() / "memory.db" if path is None else Path(path).expanduser()
-        self.path = None if path == ":memory:" else given.absolute()
         self.max_entry_chars = max_entry_chars
         self._models = models = SearchModels(embedder, reranker)
         model_id = models.model_id if models.embeds else None
-        self._db = Database(self.path, policies_from(policies), new_index, model_id, max_entries, max_indexed)
+        settings = Settings(policies_from(policies), language, neighbours, model_id, max_entries, max_indexed)
+        if language != "english" or neighbours is not None:
+            settings.new_index()  # a wrong setting fails here, not at the first search
+        self._db: Memories
+        if is_database_url(path):
+            self._db = PostgresMemories(str(path), settings)
+        else:
+            self._db = SqliteMemories(home() / "memory.db" if path is None else path, settings)
+        self.path = self._db.db.path
 
     async def store(self, entry: MemoryEntry) -> MemoryEntry:
         return (await self.store_many([entry]))[0]
@@ -206,7 +207,7 @@ class LocalMemoryStore:
         return await self._call("prune_expired", self._db.prune_expired)
 
     def close(self) -> None:
-        """Close the file. A later call opens it again."""
+        """Close the connection. A later call opens another."""
         self._db.close()
 
     def __enter__(self) -> Self:

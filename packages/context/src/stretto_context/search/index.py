@@ -6,7 +6,8 @@ import math
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,19 @@ class _Postings:
     def arrays(self) -> tuple[NDArray[np.intp], Floats]:
         # Copies, since an array cannot grow while a view of it exists.
         return np.frombuffer(self.rows, np.intc).astype(np.intp), np.array(self.weights, np.float32)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """What ranking needs to know of a collection, when an index holds only some of its texts."""
+
+    size: int
+    #: How many texts have each term of the query.
+    frequencies: Mapping[str, int]
+    average_length: float
+    neighbours: float
+    #: To the query.
+    average_similarity: float
 
 
 class SearchIndex:
@@ -95,6 +109,10 @@ class SearchIndex:
         return len(self._keys) > 2 * len(self._rows) + 64
 
     @property
+    def average_length(self) -> float:
+        return self._total_length / (len(self._rows) or 1) or 1
+
+    @property
     def neighbours(self) -> float:
         if self._neighbours is not None:
             return self._neighbours
@@ -127,6 +145,14 @@ class SearchIndex:
         self._carried += carried
         self._by_chance += seen / max(row, 1)
         self._add_speakers(row, text, source)
+
+    def add_gap(self) -> None:
+        """Keep the next text from being a neighbour of the last one."""
+        size = len(_NEARBY) // 2 + len(_BORROWED)
+        self._keys += [None] * size
+        self._groups.extend([-1] * size)
+        self._embedded.extend([False] * size)
+        self._lengths.extend([0] * size)
 
     def _add_speakers(self, row: int, text: str, source: str) -> None:
         """Note each one's share of the text: by lines such as `Ana: hello`, or else all is the source's."""
@@ -180,16 +206,16 @@ class SearchIndex:
             )
 
     def search(
-        self, query: str, vector: Floats | None = None, group: int | None = None
+        self, query: str, vector: Floats | None = None, group: int | None = None, corpus: Corpus | None = None
     ) -> Iterator[tuple[Any, float]]:
         """Keys and scores from 0 to 1, best first, and of equals the newest. Sorting is done on demand."""
         if not self._rows:
             return iter(())
         groups = np.array(self._groups, np.int8)
-        alive, linked = groups >= 0, self.neighbours
-        average = self._total_length / len(self._rows) or 1
-        own, scores, quality = self._lexical(query, alive, linked, average)
-        if vector is not None and (dense := self._dense(vector)):
+        alive, linked = groups >= 0, (corpus or self).neighbours
+        average = (corpus or self).average_length
+        own, scores, quality = self._lexical(query, alive, linked, average, corpus)
+        if vector is not None and (dense := self._dense(vector, corpus)):
             lift, closest = dense
             lift *= np.interp(average, _AVERAGE_TERMS, _SIMILARITY) * (scores.max() or 1)
             own, scores, quality = own + lift, scores + lift, max(quality, closest)
@@ -210,10 +236,10 @@ class SearchIndex:
         return _best_first(self._keys, scores * (min(quality, 1.0) / best))
 
     def _lexical(
-        self, query: str, alive: NDArray[np.bool_], linked: float, average: float
+        self, query: str, alive: NDArray[np.bool_], linked: float, average: float, corpus: Corpus | None
     ) -> tuple[Floats, Floats, float]:
         """Each item's own score, that with borrowed words, and how much of the query the best one has."""
-        size, count = len(self._keys), len(self._rows)
+        size, count = len(self._keys), corpus.size if corpus else len(self._rows)
         asked = dict.fromkeys(self._analyzer.terms(query))
         terms = sorted(
             [term for term in asked if term in self._terms], key=lambda term: len(self._terms[term].rows)
@@ -224,9 +250,9 @@ class SearchIndex:
         possible = (len(asked) - len(terms)) * math.log(2 * count + 2) / 2
         for term in terms[:_MAX_QUERY_TERMS]:
             rows, counts = self._terms[term].arrays()
-            if count < size:
+            if len(self._rows) < size:
                 rows, counts = rows[alive[rows]], counts[alive[rows]]
-            weight = math.log(1 + (count - len(rows) + 0.5) / (len(rows) + 0.5))
+            weight = rarity(corpus.frequencies.get(term, len(rows)) if corpus else len(rows), count)
             possible += weight
             gains = weight * (_K1 + 1) * counts / (counts + _K1 * (1 - _B + _B * lengths[rows] / average))
             own[rows] += gains
@@ -234,7 +260,7 @@ class SearchIndex:
                 borrowed += _with_borrowing(rows, gains, size, linked)
         return own, borrowed, float(own.max()) / (possible or 1)
 
-    def _dense(self, vector: Floats) -> tuple[Floats, float] | None:
+    def _dense(self, vector: Floats, corpus: Corpus | None) -> tuple[Floats, float] | None:
         """How far each item's similarity is above the average, from 0 to 1, and the highest similarity."""
         rows = np.flatnonzero(np.array(self._embedded, np.int8))
         if self._vectors is None or not len(rows):
@@ -245,7 +271,8 @@ class SearchIndex:
         if closest <= 0:
             return None
         # The small second part keeps the order of the rest, and serves a store whose items are all alike.
-        above = np.maximum(similar - similar.mean(), 0) + np.maximum(similar, 0) / 1000
+        average = corpus.average_similarity if corpus else similar.mean()
+        above = np.maximum(similar - average, 0) + np.maximum(similar, 0) / 1000
         lift = np.zeros(len(self._keys), np.float32)
         lift[rows] = above / above.max()
         return lift, closest
@@ -257,6 +284,11 @@ class SearchIndex:
                 if words.issuperset(name):
                     rows, shares = postings.arrays()
                     scores[rows] *= 1 + _NAMED_SPEAKER * shares
+
+
+def rarity(frequency: int, size: int) -> float:
+    """The weight of a term that `frequency` of `size` texts have."""
+    return math.log(1 + (max(size - frequency, 0) + 0.5) / (frequency + 0.5))
 
 
 def _with_borrowing(rows: NDArray[np.intp], gains: Floats, size: int, linked: float) -> Floats:

@@ -112,7 +112,8 @@ def _has_psycopg() -> bool:
 def _translate(schema: Tables, sql: str) -> str:
     """Number the placeholders, prefix the schema's own names, and quote the reserved word `user`."""
     own = re.findall(r"CREATE (?:TABLE|INDEX) (\w+)", " ".join(schema.statements))
-    words = {name: f"stretto_{schema.name}_{name}" for name in own} | {"user": '"user"'}
+    words = {name: f"stretto_{schema.name}_{name}" for name in own if not name.startswith("stretto_")}
+    words["user"] = '"user"'
     numbers = count(1)
     return re.sub(
         r"'[^']*'|\w+|\?", lambda m: f"${next(numbers)}" if m[0] == "?" else words.get(m[0], m[0]), sql
