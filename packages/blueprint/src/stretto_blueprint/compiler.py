@@ -37,12 +37,14 @@ def compile_blueprint(
     providers: Mapping[str, ModelLike] | None = None,
     tools: Mapping[str, Any] | None = None,
     guardrails: Mapping[str, Guard] | None = None,
+    scope: str | None = None,
 ) -> RuntimeGraph:
     """Build all workflows, or only `workflows` and what they use. Python that they name is imported.
 
     `model` replaces every agent's model; `base_url` and `price` apply to every model. `providers`,
     `tools` and `guardrails` give or replace definitions by name. With `simulate`, models and tools
-    are stand-ins, and nothing that the blueprint names under `python:` is imported.
+    are stand-ins, and nothing that the blueprint names under `python:` is imported. Blueprints with
+    different `scope`s share no daily budget, stored session or kept tool, whatever their names.
     """
     findings = Findings(spec.source)
     uses = check_spec(spec, findings)
@@ -57,7 +59,7 @@ def compile_blueprint(
             findings.unknown(("providers",), "provider", name, spec.providers)
     options = {key: value for key, value in (("base_url", base_url), ("price", price)) if value is not None}
     models = Models(spec, findings, model, os.environ.get("STRETTO_MODEL") or None, providers or {}, options)
-    policies = Policies(spec, findings, simulate)
+    policies = Policies(spec, findings, simulate, scope)
     compiler = _Compiler(spec, findings, uses, models, policies, simulate, tools or {}, guardrails or {})
     for name in names:
         compiler.workflow(name)

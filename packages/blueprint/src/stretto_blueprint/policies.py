@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.imports import component
@@ -13,23 +14,29 @@ from stretto_blueprint.schema import BlueprintSpec, CostBudgetSpec, SLASpec, Tra
 from stretto_blueprint.shapes import Contract, split_contract
 from stretto_blueprint.toolkit import Toolsets
 from stretto_patterns import Pattern
-from stretto_protocols import Budget, Guard, Ledger, RunJournal, TraceBus, TraceEvent
+from stretto_protocols import Budget, Guard, Ledger, RunJournal, TraceBus, TraceEvent, database_url
 
 
 class Policies:
-    def __init__(self, spec: BlueprintSpec, findings: Findings, simulate: bool) -> None:
+    def __init__(
+        self, spec: BlueprintSpec, findings: Findings, simulate: bool, scope: str | None = None
+    ) -> None:
         self.spec, self.findings, self.simulate = spec, findings, simulate
+        #: What its daily budget and its kept tools are stored under.
+        self._stored_name = f"{quote(scope, '')}/{spec.metadata.name}" if scope else spec.metadata.name
         #: What each workflow's own sections declare.
         self.budgets: dict[str, list[Budget]] = {}
         self._daily: list[Budget] = []
         self._bus: TraceBus | None = None
         self._exporter: Any = None
-        self.toolsets = Toolsets(spec, findings)
+        self.toolsets = Toolsets(spec, findings, self._stored_name)
         self.ledger: Ledger | None = None
         self._journal: Any = None
         if spec.context and (sections := spec.context.model_dump(exclude_unset=True, exclude_none=True)):
             with findings.blaming(("context",)):
-                self.ledger = component("context", "context")(**sections)
+                self.ledger = component("context", "context")(
+                    **sections, url=database_url(), scope=scope or None
+                )
         if spec.observability and spec.observability.cost_budget and not simulate:
             self._set_daily_budget(spec.observability.cost_budget)
 
@@ -58,7 +65,7 @@ class Policies:
             return None
         if self._journal is None:
             home = Path(os.environ.get("STRETTO_HOME") or ".stretto")
-            self._journal = component("journal", "trace")(home / "runs.db")
+            self._journal = component("journal", "trace")(database_url() or home / "runs.db")
         journal: RunJournal = self._journal
         return journal
 
@@ -92,7 +99,7 @@ class Policies:
     def _set_daily_budget(self, budget: CostBudgetSpec) -> None:
         with self.findings.blaming(("observability", "cost_budget")):
             make = component("cost_budget", "compress")
-            self._daily = [make(name=self.spec.metadata.name, **budget.model_dump())]
+            self._daily = [make(name=self._stored_name, path=database_url(), **budget.model_dump())]
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from stretto_protocols import ConfigError, Provider, Tool
 class Toolsets:
     """Makes each entry once, so that agents share its connections and workers."""
 
-    def __init__(self, spec: BlueprintSpec, findings: Findings) -> None:
-        self.spec, self.findings = spec, findings
+    def __init__(self, spec: BlueprintSpec, findings: Findings, stored_name: str) -> None:
+        self.spec, self.findings, self._stored_name = spec, findings, stored_name
         self._made: dict[tuple[str, int], list[Tool]] = {}
         self._open: list[Any] = []
 
@@ -65,7 +65,7 @@ class Toolsets:
                 return []  # the agent's lack of a model has been reported
             options = _given(entry.writer)
             self._open.append(sandbox := _make("sandbox", **options.pop("sandbox", {})))
-            source = _make("tool_writer", llm, sandbox, self.spec.metadata.name, **options)
+            source = _make("tool_writer", llm, sandbox, self._stored_name, **options)
         else:
             assert entry.ui is not None
             source = _make("ui_emitter", **_given(entry.ui))

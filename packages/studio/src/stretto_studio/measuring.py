@@ -15,14 +15,14 @@ from stretto_optimization import Evaluator, Store, evaluator, llm_judge, read_sp
 from stretto_optimization.evaluators import BUILT_IN
 from stretto_optimization.specs import copy_of, reachable
 from stretto_patterns import Pattern
-from stretto_protocols import ConfigError, Provider, describe, did_you_mean, digest
+from stretto_protocols import ConfigError, Provider, database_url, describe, did_you_mean, digest
 from stretto_studio.launch import Launch, ModelChoice, home
 
 _OPTIONS_EXAMPLE = """tool_usage:'{"required": ["lookup"]}'"""
 
 
 def open_store() -> Store:
-    return Store(home() / "evaluations.db")
+    return Store(database_url() or home() / "evaluations.db")
 
 
 class Subject:

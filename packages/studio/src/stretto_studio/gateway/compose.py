@@ -8,13 +8,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stretto_context import LocalMemoryStore
 from stretto_protocols import ConfigError, StreamChunk
 from stretto_providers import Gateway
 from stretto_studio.gateway.keys import KEY_LABEL, key_budgets
-from stretto_studio.gateway.memory import MemoryHook
+from stretto_studio.gateway.memory import MemoryHook, open_memory
 from stretto_studio.gateway.profiles import ClientProfiles, ProfileRoutes
-from stretto_studio.launch import Launch, ModelChoice, home, open_journal
+from stretto_studio.launch import Launch, ModelChoice, open_journal
 from stretto_trace import ConsoleExporter, JsonlExporter, TraceEventBus
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ def open_gateway(
             bus.subscribe_filter("gateway_end", cleanup.enter_context(log))
         if trace_file:
             bus.subscribe(cleanup.enter_context(JsonlExporter(trace_file, include_content=False)))
-        memory = cleanup.enter_context(LocalMemoryStore(home() / "gateway-memory.db"))
+        memory = cleanup.enter_context(open_memory())
         yield Gateway(
             keys,
             served,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from stretto_protocols import Budget, ConfigError, Hooks, UnknownRunError, runs_under
+from stretto_protocols import Budget, ConfigError, Hooks, UnknownRunError, database_url, runs_under
 from stretto_studio.launch import home
 
 if TYPE_CHECKING:
@@ -26,7 +26,8 @@ KEY_LABEL = "stretto.key"
 def open_keys() -> KeyStore:
     from stretto_providers import KeyStore
 
-    return KeyStore(home() / "keys.db", owner_key=os.environ.get("STRETTO_API_KEY", "").strip() or None)
+    owner_key = os.environ.get("STRETTO_API_KEY", "").strip() or None
+    return KeyStore(database_url() or home() / "keys.db", owner_key=owner_key)
 
 
 def key_budgets(key: ApiKey) -> list[Budget]:
@@ -38,7 +39,8 @@ def key_budgets(key: ApiKey) -> list[Budget]:
             "The key '%s' has used %.0f%% of today's budget.", key.name, 100 * alert.spent / alert.limit
         )
 
-    shared: dict[str, Any] = {"name": key.id, "path": home() / "budgets.db", "on_alert": alert}
+    path = database_url() or home() / "budgets.db"
+    shared: dict[str, Any] = {"name": key.id, "path": path, "on_alert": alert}
     budgets: list[Budget] = []
     if key.daily_usd is not None:
         budgets.append(CostBudget(daily_usd=key.daily_usd, **shared))

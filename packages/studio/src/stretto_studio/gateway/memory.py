@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from stretto_context import MemoryContext, MemoryEntry, MemoryStore
-from stretto_protocols import Message, ModelReply, Role, did_you_mean
+from stretto_context import LocalMemoryStore, MemoryContext, MemoryEntry, MemoryStore
+from stretto_protocols import Message, ModelReply, Role, database_url, did_you_mean
 from stretto_providers import ApiKey, Gateway, GatewayCall, GatewayError, GatewayHook
 from stretto_providers.gateway.apis.base import SYSTEM_TEXT
+from stretto_studio.launch import home
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
 MAX_SCOPE_CHARS = 200
 MAX_LIMIT = 100
+
+
+def open_memory() -> LocalMemoryStore:
+    return LocalMemoryStore(database_url() or home() / "gateway-memory.db")
 
 
 class MemoryHook(GatewayHook):
