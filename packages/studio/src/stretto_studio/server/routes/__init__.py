@@ -9,6 +9,7 @@ from stretto_studio.server.routes import (
     health,
     optimizations,
     projects,
+    runs,
     sessions,
 )
 
@@ -17,6 +18,7 @@ ROUTERS = [
     sessions.router,
     accounts.router,
     projects.router,
+    runs.router,
     datasets.router,
     evaluators.router,
     evaluations.router,

@@ -1,0 +1,1 @@
+"""Runs: starting, executing, following and answering them. Commands import parts, so this loads nothing."""
