@@ -20,13 +20,15 @@ from stretto_protocols import (
     Usage,
     describe,
 )
-from stretto_trace import Journal
+from stretto_trace import Journal, PostgresJournal
 
 ODD = "nul\0 lone\ud800 reversed\udc00\ud83d pair\ud83d\ude00 😀 line\n\u2028 quote'\""
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def journal(request, tmp_path):
+    if request.param == "postgres":
+        return PostgresJournal(request.getfixturevalue("postgres_url"))
     return MemoryJournal() if request.param == "memory" else Journal(tmp_path / "runs.db")
 
 

@@ -1,16 +1,29 @@
+import asyncio
 import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
+import psycopg
 import pytest
 
 from stretto_patterns import Agent, MockLLM, RunPaused, ToolCall, tool
-from stretto_protocols import ConfigError, JournalError, RunBusyError, RunRecord, UnknownRunError
-from stretto_trace import Journal
+from stretto_protocols import ConfigError, Entry, JournalError, RunBusyError, RunRecord, UnknownRunError
+from stretto_trace import Journal, PostgresJournal
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def open_journal(request, tmp_path):
+    if request.param == "postgres":
+        return partial(PostgresJournal, request.getfixturevalue("postgres_url"))
+    return partial(Journal, tmp_path / "runs.db")
 
 
 @pytest.fixture
-def journal(tmp_path):
-    return Journal(tmp_path / "runs.db")
+def journal(open_journal):
+    return open_journal()
 
 
 @pytest.fixture
@@ -38,7 +51,12 @@ def ids(runs):
     return [run.id for run in runs]
 
 
-def everything(journal):
+def everything(journal, request):
+    if isinstance(journal, PostgresJournal):
+        with psycopg.connect(request.getfixturevalue("postgres_url")) as connection:
+            tables = ("runs", "entries", "threads", "messages", "changes")
+            rows = [connection.execute(f"TABLE stretto_journal.{table}").fetchall() for table in tables]
+        return repr(rows).encode()
     journal_files = [file for file in journal.path.parent.iterdir() if file.is_file()]
     return b"".join(file.read_bytes() for file in journal_files)
 
@@ -119,7 +137,7 @@ async def test_pruning_keeps_conversations_and_whatever_can_go_on(journal, agent
 
 @pytest.mark.parametrize("pruned", [False, True])
 @pytest.mark.parametrize("which", [{"run_id": "a"}, {"thread": "GONE-thread"}, {"user": "GONE-user"}])
-async def test_what_is_deleted_is_gone_from_the_file(journal, agent, which, pruned):
+async def test_what_is_deleted_is_gone(journal, agent, which, pruned, request):
     await agent.run("GONE " * 2000, run_id="a", thread="GONE-thread", user="GONE-user")
     await agent.fork("a", new_run_id="copy")
     await agent.run("kept", run_id="b", thread="other", user="bob")
@@ -128,7 +146,7 @@ async def test_what_is_deleted_is_gone_from_the_file(journal, agent, which, prun
     assert journal.delete(**which) == (0 if pruned else 2)
     assert ids(journal.runs()) == ([] if pruned else ["b"])
     assert [message.content for message in journal.messages("other")] == ["kept", "Re: kept"]
-    assert b"GONE" not in everything(journal)
+    assert b"GONE" not in everything(journal, request)
 
 
 async def test_deleting_one_user_of_a_shared_thread_leaves_the_other(journal, agent):
@@ -168,3 +186,83 @@ def test_an_id_that_is_not_text_gets_a_clear_error(journal):
     for call in (lambda: journal.get(17), lambda: journal.runs(user=17), lambda: journal.delete(user=17)):
         with pytest.raises(ConfigError, match="are text, not 17"):
             call()
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_pages_of_steps_add_up_to_the_whole(journal, seed):
+    rng, expected, intents, seq = random.Random(seed), [], {}, 0
+    for _ in range(4):  # an intent's outcome may come from a later executor
+        lease = await journal.acquire("a", RunRecord("a"))
+        for _ in range(25):
+            status, address = rng.choice(["intent", "done", "cancelled", "note"]), f"r/{rng.randrange(6)}"
+            await lease.write([Entry(seq := seq + 1, status, address, "step", input="1", value="2")])
+            if status == "intent":
+                intents[address] = seq
+            elif status == "done" and address in intents:
+                expected.remove(intents.pop(address))
+            expected += [seq] if status != "note" else []
+        await lease.release()
+    whole, paged = journal.steps("a"), []
+    while page := journal.steps("a", after=paged[-1].seq if paged else 0, limit=7):
+        assert len(page) <= 7
+        paged += page
+    assert ([step.seq for step in whole], paged) == (expected, whole)
+    assert [step for seq in range(-1, 102) if (step := journal.step("a", seq))] == whole
+    assert journal.steps("a", after=10**30) == journal.runs(offset=10**30) == journal.changes(10**30) == []
+    with pytest.raises(ConfigError, match="after is a whole number"):
+        journal.steps("a", after=-1)
+
+
+async def test_light_steps_lack_only_their_content(journal, agent):
+    await agent.resume("a", {(await pause(agent, "a")).id: True})
+    with pytest.raises(ValueError, match="bad day"):
+        await agent.run("fail", run_id="b")
+    for run_id in "ab":
+        light = [replace(step, input=None, output=None) for step in journal.steps(run_id)]
+        assert journal.steps(run_id, content=False) == light
+    assert light[0].error == "ValueError: bad day"
+
+
+async def test_changes_tell_each_runs_latest_state(journal, agent):
+    def states(changes):
+        return {change.run_id: change.record and change.record.status for change in changes}
+
+    await agent.run("hi", run_id="a")
+    await agent.run("hi", run_id="b")
+    await pause(agent, "c")
+    first = journal.changes()
+    assert states(first) == {"a": "completed", "b": "completed", "c": "waiting"}
+    assert journal.changes(first[0].cursor, limit=1) == [first[1]]
+    assert journal.changes(first[-1].cursor) == []
+    journal.delete("a")
+    journal.prune(0)
+    journal.cancel("c")
+    assert states(journal.changes(first[-1].cursor)) == {"a": None, "b": None, "c": "cancelled"}
+
+
+def test_followers_miss_no_change_of_concurrent_writers(open_journal):
+    async def write(writer):
+        journal = open_journal()
+        for number in range(25):
+            run_id = f"{writer}-{number}"
+            lease = await journal.acquire(run_id, RunRecord(run_id))
+            await lease.write([], replace(lease.record, status="completed"))
+            await lease.release()
+            if number % 5 == 0:
+                journal.delete(run_id, compact=False)
+
+    def follow():
+        journal, mirror, cursor = open_journal(), {}, 0
+        while True:
+            ended = all(writer.done() for writer in writers)
+            for change in (changes := journal.changes(cursor, limit=9)):
+                mirror[change.run_id], cursor = change.record and change.record.status, change.cursor
+            if ended and not changes:
+                return mirror
+
+    with ThreadPoolExecutor(5) as pool:
+        writers = [pool.submit(asyncio.run, write(writer)) for writer in "xyz"]
+        followers = [pool.submit(follow) for _ in range(2)]
+    assert [writer.result() for writer in writers] == [None] * 3
+    expected = {f"{writer}-{n}": "completed" if n % 5 else None for writer in "xyz" for n in range(25)}
+    assert [follower.result() for follower in followers] == [expected] * 2

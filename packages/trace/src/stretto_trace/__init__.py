@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from stretto_trace.exporters.jsonl import JsonlExporter, TraceFileError, read_events
     from stretto_trace.exporters.langfuse import LangfuseExporter
     from stretto_trace.exporters.otel import OTelExporter
-    from stretto_trace.journal import BaseJournal, Journal, RunChange, StepRecord
+    from stretto_trace.journal import BaseJournal, Journal, PostgresJournal, RunChange, StepRecord
     from stretto_trace.recording import RecordEntry, Recorder, Recording, RecordingError
     from stretto_trace.serialize import event_to_dict
     from stretto_trace.spans.attributes import StrettoAttributes
@@ -35,6 +35,7 @@ _LAZY = {
     "LangfuseExporter": "exporters.langfuse",
     "OTelExporter": "exporters.otel",
     "PatternSpanEmitter": "spans.emitter",
+    "PostgresJournal": "journal",
     "RecordEntry": "recording",
     "Recorder": "recording",
     "Recording": "recording",
@@ -67,6 +68,7 @@ __all__ = [
     "LangfuseExporter",
     "OTelExporter",
     "PatternSpanEmitter",
+    "PostgresJournal",
     "RecordEntry",
     "Recorder",
     "Recording",

@@ -182,6 +182,7 @@ class RunLease:
             "WHERE threads.key = ?",
             (self._thread_key,),
         ).fetchone()
+        status = status and from_text(status)
         if other and status == "waiting":
             raise thread_held_error(thread, from_text(holder_id))
         if other and status not in (None, "completed"):

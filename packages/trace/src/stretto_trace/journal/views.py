@@ -78,9 +78,9 @@ def read_step(entry: Entry, content: bool = True) -> StepRecord:
         output, error = (None, output["content"]) if output.get("is_error") else (output["content"], None)
     status = "started" if entry.status == "intent" else entry.status
     what = (entry.seq, entry.kind, entry.name, entry.path, status)
-    shown = (json.loads(entry.input or "null"), output) if content else (None, None)
+    input, output = (json.loads(entry.input or "null"), output) if content else (None, None)
     return StepRecord(
-        *what, *shown, error, entry.usage, entry.started, entry.ended - entry.started, entry.address
+        *what, input, output, error, entry.usage, entry.started, entry.ended - entry.started, entry.address
     )
 
 
