@@ -40,7 +40,7 @@ Connection = psycopg.Connection[Any]
 
 class Pool:
     def __init__(self, url: str) -> None:
-        self.name, self._parameters = _parse(url)
+        self.name, self.parameters = _parse(url)
         #: The schemas that are known to be there, by name and version.
         self.prepared: set[tuple[str, int]] = set()
         size = os.environ.get("STRETTO_STORE_CONNECTIONS") or str(CONNECTIONS)
@@ -94,7 +94,7 @@ class Pool:
         while True:
             try:
                 connection = psycopg.connect(
-                    autocommit=True, cursor_factory=psycopg.RawCursor, **self._parameters
+                    autocommit=True, cursor_factory=psycopg.RawCursor, **self.parameters
                 )
                 break
             except psycopg.OperationalError:

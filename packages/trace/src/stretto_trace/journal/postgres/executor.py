@@ -133,7 +133,7 @@ class PostgresExecutor:
     def _connected(self) -> _Session:
         if self._session is None:
             lease = round(self._lease * 1000)
-            parameters: dict[str, Any] = pool_for(self._database.url)._parameters | {
+            parameters: dict[str, Any] = pool_for(self._database.url).parameters | {
                 "application_name": f"stretto executor {lease}"
             }
             session = _Session(
