@@ -64,8 +64,11 @@ class Policies:
         if self.simulate or not self.spec.workflows[name].config.get("checkpoint"):
             return None
         if self._journal is None:
-            home = Path(os.environ.get("STRETTO_HOME") or ".stretto")
-            self._journal = component("journal", "trace")(database_url() or home / "runs.db")
+            if url := database_url():
+                self._journal = component("postgres_journal", "trace")(url)
+            else:
+                home = Path(os.environ.get("STRETTO_HOME") or ".stretto")
+                self._journal = component("journal", "trace")(home / "runs.db")
         journal: RunJournal = self._journal
         return journal
 
