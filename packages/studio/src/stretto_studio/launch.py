@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe, digest
+from stretto_protocols.databases.base import database_url
 
 if TYPE_CHECKING:
     from stretto_blueprint import BlueprintSpec, RuntimeGraph
-    from stretto_trace import Journal
+    from stretto_trace import BaseJournal
 
 LABEL = "stretto.launch"
 VERSION = 1
@@ -39,9 +40,17 @@ def journal_path() -> Path:
     return home() / "runs.db"
 
 
-def open_journal(create: bool = True) -> Journal:
-    from stretto_trace import Journal
+def has_journal() -> bool:
+    return bool(database_url()) or journal_path().exists()
 
+
+def open_journal(create: bool = True) -> BaseJournal:
+    from stretto_trace import Journal, PostgresJournal
+
+    if url := database_url():
+        from stretto_studio.settings import Settings
+
+        return PostgresJournal(url, lease_seconds=Settings.from_environment().takeover_seconds)
     path = journal_path()
     if not create and not path.exists():
         raise ConfigError(
@@ -163,7 +172,7 @@ class Launch:
         name: str = self.blueprint["metadata"]["name"]
         return self.stored_spec(allow_unset=True).metadata.name if "${" in name else name
 
-    def continues(self, spec: BlueprintSpec, journal: Journal, run_id: str) -> bool:
+    def continues(self, spec: BlueprintSpec, journal: BaseJournal, run_id: str) -> bool:
         """Whether the run exists. It must not be another workflow's, or a simulation of this one."""
         try:
             earlier = Launch.of(journal.get(run_id))

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    FilePath,
+    ValidationError,
+    model_validator,
+)
 
 from stretto_protocols import ConfigError, register_secret
 
@@ -31,6 +40,12 @@ def _host_of(url: str, schemes: tuple[str, ...]) -> str | None:
 def _database_url(url: str) -> str:
     _host_of(url, ("postgresql", "postgres"))
     return url
+
+
+def _address(address: str) -> str:
+    if not re.fullmatch(r"[^\s/@]+:\d{1,5}", address):
+        raise ValueError("It must be HOST:PORT")
+    return address
 
 
 def _public_url(url: str) -> str:
@@ -57,7 +72,18 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     #: Where everything is stored. Without it, in SQLite files in `STRETTO_HOME`.
     database_url: Annotated[str, AfterValidator(_database_url)] | None = Field(default=None, repr=False)
     #: With it, workers execute the jobs. Without it, the server does.
-    temporal_address: str | None = None
+    temporal_address: Annotated[str, AfterValidator(_address)] | None = None
+    temporal_namespace: str = "default"
+    #: Each database needs one of its own.
+    temporal_task_queue: str = "stretto"
+    temporal_api_key: str | None = Field(default=None, repr=False)
+    #: Left out, it is on if there is an API key or a certificate.
+    temporal_tls: bool | None = None
+    temporal_tls_ca: FilePath | None = None
+    temporal_tls_cert: FilePath | None = None
+    temporal_tls_key: FilePath | None = None
+    #: How long a silent process keeps its runs and jobs.
+    takeover_seconds: float = Field(default=15, ge=2, le=3_600)
 
     #: The address that people open, if it is not this machine's.
     public_base_url: Annotated[str, AfterValidator(_public_url)] | None = None
@@ -85,6 +111,9 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         register_secret(self.oidc_client_secret)
         if self.temporal_address and not self.database_url:
             raise ValueError("STRETTO_TEMPORAL_ADDRESS needs STRETTO_DATABASE_URL, which the workers share")
+        register_secret(self.temporal_api_key)
+        if bool(self.temporal_tls_cert) != bool(self.temporal_tls_key):
+            raise ValueError("STRETTO_TEMPORAL_TLS_CERT and STRETTO_TEMPORAL_TLS_KEY need each other")
         if bool(self.oidc_issuer) != bool(self.oidc_client_id):
             raise ValueError("STRETTO_OIDC_ISSUER and STRETTO_OIDC_CLIENT_ID need each other")
         return self

@@ -6,9 +6,11 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
+from stretto_protocols import ConfigError, install_hint
 from stretto_studio.gateway.config import load_config
 from stretto_studio.gateway.keys import open_keys
 from stretto_studio.jobs.local import execute_locally
@@ -55,6 +57,7 @@ class Studio:
             self.journal = opened(open_journal())
             self.keys = opened(closing(open_keys()))
             self.outbox = Outbox(self.database)
+            self._deliver = self._through_temporal() if self.settings.temporal_address else self._execute_here
 
             self.projects, self.members = Projects(self), Members(self)
             self.users, self.sessions, self.api_keys = Users(self), Sessions(self), ApiKeys(self)
@@ -73,7 +76,16 @@ class Studio:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _deliver(self) -> None:
+    def _through_temporal(self) -> Callable[[], Awaitable[None]]:
+        if not find_spec("temporalio"):
+            raise ConfigError(f"STRETTO_TEMPORAL_ADDRESS needs its SDK. {install_hint('studio', 'temporal')}")
+        from stretto_studio.jobs.temporal import Relay
+
+        relay = Relay(self)
+        self.checks["temporal"] = relay.check
+        return relay.deliver
+
+    async def _execute_here(self) -> None:
         await execute_locally(self.outbox, self.handlers, self.settings.max_jobs)
 
     def close(self) -> None:

@@ -22,6 +22,7 @@ from stretto_studio.cli import (
     run,
     serving,
     users,
+    worker,
 )
 
 
@@ -52,6 +53,7 @@ app.command()(run.run)
 app.command()(run.simulate)
 app.command("serve", help="Start the server: the API, the model gateway and the web UI.")(serving.serve)
 app.command("dashboard", help="Start the server, and open the web UI.")(serving.dashboard)
+app.command()(worker.worker)
 app.command()(serving.openapi)
 app.command("eval")(evaluating.evaluate)
 app.command()(evaluating.compare)

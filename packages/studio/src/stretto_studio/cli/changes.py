@@ -29,9 +29,9 @@ def _check_open_runs(old: BlueprintSpec, new: BlueprintSpec) -> dict[str, Resume
     """Each run is judged from the blueprint that it began under, which may be older than `old`."""
     from stretto_blueprint import BlueprintDiffer
     from stretto_protocols import canonical
-    from stretto_studio.launch import LABEL, Launch, journal_path, open_journal
+    from stretto_studio.launch import LABEL, Launch, has_journal, open_journal
 
-    if not journal_path().exists():
+    if not has_journal():
         return {}
     with open_journal() as journal:
         records = journal.runs(status=("waiting", "interrupted", "running"), limit=None)

@@ -34,7 +34,7 @@ def list_runs(
 
     with terminal.session(json, home):
         records = []
-        if launch.journal_path().exists():
+        if launch.has_journal():
             with launch.open_journal() as journal:
                 records = journal.runs(status=status or None, thread=thread, limit=limit + 1)
         if json:

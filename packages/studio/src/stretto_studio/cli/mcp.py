@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from stretto_blueprint import RuntimeGraph
     from stretto_patterns import Result
     from stretto_studio.launch import Launch
-    from stretto_trace import Journal
+    from stretto_trace import BaseJournal
 
 
 def mcp(
@@ -66,7 +66,7 @@ class _Workflow:
 
     launch: Launch
     graph: RuntimeGraph
-    journal: Journal
+    journal: BaseJournal
 
     @property
     def description(self) -> str:

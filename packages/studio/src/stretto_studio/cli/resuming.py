@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from stretto_protocols import RunRecord
     from stretto_studio.cli.terminal import Session
     from stretto_studio.launch import Launch, ModelChoice
-    from stretto_trace import Journal
+    from stretto_trace import BaseJournal
 
 QuestionId = Annotated[
     str | None, typer.Argument(metavar="QUESTION", help="The question's id, if several are open.")
@@ -261,17 +261,18 @@ def _resume(
 def _execute(
     session: Session,
     launch: Launch,
-    journal: Journal,
+    journal: BaseJournal,
     run_id: str,
     start: Callable[[Pattern, dict[str, Any]], Awaitable[Result]],
     as_started: bool,
     quiet: bool,
 ) -> NoReturn:
     from stretto_studio.cli import watching
+    from stretto_studio.launch import home
 
     launch.restore_environment()
     spec = launch.load(as_started)
-    os.environ["STRETTO_HOME"] = str(journal.path.parent)  # before the working directory changes
+    os.environ["STRETTO_HOME"] = str(home())  # before the working directory changes
     with chdir(launch.directory if os.path.isdir(launch.directory) else "."), launch.compile(spec) as graph:
         watching.announce(launch, graph)
         labels = launch.labels(spec)

@@ -33,7 +33,7 @@ from stretto_studio.launch import Launch
 if TYPE_CHECKING:
     from stretto_blueprint import RuntimeGraph
     from stretto_patterns import Pattern, Result
-    from stretto_trace import Journal
+    from stretto_trace import BaseJournal
 
 #: `tree` draws the finished tree even where there is no terminal to show it growing.
 Progress = Literal["auto", "tree", "none"]
@@ -72,7 +72,7 @@ def checked_run_id(given: str | None) -> str:
 def watch(
     launch: Launch,
     graph: RuntimeGraph,
-    journal: Journal,
+    journal: BaseJournal,
     run_id: str,
     start: Callable[[Pattern], Awaitable[Result]],
     progress: Progress = "auto",

@@ -15,7 +15,7 @@ from stretto_studio.launch import home
 if TYPE_CHECKING:
     from stretto_compress import BudgetAlert
     from stretto_providers import ApiKey, KeyStore
-    from stretto_trace import Journal
+    from stretto_trace import BaseJournal
 
 logger = logging.getLogger("stretto")
 
@@ -50,7 +50,7 @@ def key_budgets(key: ApiKey) -> list[Budget]:
 
 
 @contextmanager
-def charged_to_its_key(journal: Journal, run_id: str, capped: bool) -> Iterator[None]:
+def charged_to_its_key(journal: BaseJournal, run_id: str, capped: bool) -> Iterator[None]:
     """Keep a run that a key started within that key's budget. A fork is the operator's own.
 
     `capped` says that the run was given another budget, which stands in for a revoked key's.
