@@ -131,7 +131,7 @@ async def test_no_job_is_lost_or_cut_short_while_temporal_is_away(
                 temporal_server.stop()
                 try:
                     submit(studio, "meanwhile", kind="run")
-                    with pytest.raises(Exception, match="connect|transport"):
+                    with pytest.raises(Exception, match=r"connect|transport"):
                         await studio.checks["temporal"]()
                     await asyncio.sleep(4)
                     for file in temporal_server.folder.glob("temporal.db*") if forgets else ():
