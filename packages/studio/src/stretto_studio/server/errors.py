@@ -13,10 +13,12 @@ from starlette.responses import Response
 
 from stretto_blueprint import BlueprintError
 from stretto_blueprint.errors import dotted
+from stretto_optimization.errors import StoreError
 from stretto_protocols import (
     AnswerError,
     BudgetExceededError,
     ConfigError,
+    DatabaseError,
     GuardrailError,
     JournalError,
     LimitExceededError,
@@ -47,7 +49,7 @@ _STATUSES: list[tuple[tuple[type[Exception], ...], int]] = [
     ((ConfigError, AnswerError, GuardrailError, LimitExceededError), 422),
     ((ThrottledError, BudgetExceededError), 429),
     ((ProviderError,), 502),
-    ((JournalError,), 503),
+    ((JournalError, DatabaseError, StoreError), 503),
 ]
 _MOST_ISSUES = 200
 
