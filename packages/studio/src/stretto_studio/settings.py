@@ -99,6 +99,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     #: Jobs that one process executes at a time.
     max_jobs: int = Field(default=2_000, ge=1)
+    #: The most that one run may do. The seconds are those of one execution, and the budget is in dollars.
+    run_max_seconds: float = Field(default=6 * 3_600, gt=0, le=1e9)
+    run_max_steps: int = Field(default=100_000, ge=1, le=1_000_000)
+    run_max_model_calls: int = Field(default=20_000, ge=1)
+    run_max_tool_calls: int = Field(default=20_000, ge=1)
+    run_budget: float | None = Field(default=None, gt=0, le=1e9)
 
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     #: `auto` is text at a terminal, and JSON elsewhere.
