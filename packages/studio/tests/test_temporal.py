@@ -4,8 +4,10 @@ import asyncio
 import json
 import secrets
 import signal
+import ssl
+import subprocess
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 
@@ -145,6 +147,40 @@ async def test_no_job_is_lost_or_cut_short_while_temporal_is_away(
             async with studio.running():
                 await emptied(studio)
     assert sorted(ended) == ["before", "meanwhile"]
+
+
+async def test_mutual_tls(studio, temporal_address, monkeypatch):
+    """Through a proxy that ends TLS, since the development server has none."""
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={0} -keyout {0}.key -out {0}.pem"
+    leaf = " -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
+    for command in (make.format("ca"), make.format("leaf") + leaf):
+        subprocess.run(command.split(), check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile="ca.pem")
+    context.load_cert_chain("leaf.pem", "leaf.key")
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.set_alpn_protocols(["h2"])
+
+    async def copy(reader, writer):
+        with closing(writer), suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def forward(reader, writer):
+        upstream = await asyncio.open_connection(*temporal_address.rsplit(":", 1))
+        await asyncio.gather(copy(reader, upstream[1]), copy(upstream[0], writer))
+
+    async def handle(subject):
+        handled.append(subject)
+
+    handled = []
+    with closing(await asyncio.start_server(forward, "127.0.0.1", ssl=context)) as proxy:
+        monkeypatch.setenv("STRETTO_TEMPORAL_ADDRESS", f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        for name, file in (("CA", "ca.pem"), ("CERT", "leaf.pem"), ("KEY", "leaf.key")):
+            monkeypatch.setenv(f"STRETTO_TEMPORAL_TLS_{name}", file)
+        async with studio.running(), working(handle):
+            submit(studio, "a")
+            await emptied(studio)
+    assert handled == ["a"]
 
 
 def test_the_command_says_when_it_is_ready_and_stops_on_sigterm(cluster, spawn):

@@ -103,7 +103,7 @@ class JobWorker:
     async def _execute(self, kind: str, subject_id: str, seqs: list[int]) -> bool:
         try:
             async with self._turns.setdefault((kind, subject_id), asyncio.Lock()):
-                if await asyncio.to_thread(self._is_open, seqs):
+                if seqs := await asyncio.to_thread(self._unfinished, kind, subject_id, seqs):
                     await self._studio.handlers[kind](subject_id)
                     await asyncio.to_thread(self._studio.outbox.remove, seqs)
         except RunBusyError:
@@ -114,6 +114,8 @@ class JobWorker:
             return False
         return True
 
-    def _is_open(self, seqs: list[int]) -> bool:
+    def _unfinished(self, kind: str, subject_id: str, seqs: list[int]) -> list[int]:
+        """After a restore of the database, a number that Temporal remembers may be another job's."""
+        ours = (jobs.c.seq.in_(seqs), jobs.c.kind == kind, jobs.c.subject_id == subject_id)
         with self._studio.database.read() as connection:
-            return connection.scalar(sa.select(jobs.c.seq).where(jobs.c.seq.in_(seqs))) is not None
+            return list(connection.scalars(sa.select(jobs.c.seq).where(*ours)))
