@@ -16,9 +16,11 @@ from stretto_optimization import (
     MutationError,
     Objective,
     Optimizer,
+    Proposal,
     Reconnect,
     Reflect,
     RemoveNode,
+    Review,
     Session,
     SetConfig,
     SetExamples,
@@ -29,6 +31,7 @@ from stretto_optimization import (
     exact_match,
     llm_judge,
     mutate,
+    mutations_between,
     report,
 )
 from stretto_protocols import ConfigError, MockLLM, ProviderUnavailableError
@@ -305,3 +308,40 @@ async def test_a_judges_outage_stops_the_session_and_rejects_nobody(shop, store)
     assert (stopped.status, stopped.candidates[1].status) == ("stopped", "pending")
     down = False
     assert (await Optimizer(*given, **options).run()).improved
+
+
+async def test_a_candidate_waits_for_its_review_and_a_rejected_one_never_leads(shop, store):
+    reviews = {}
+    attached = [Proposal(mutations_between(shop.spec, shop.knowing("red", "green")), summary="two colours")]
+
+    def run():
+        options = {"attached": attached, "reviewer": lambda candidate: reviews.get(candidate.id)}
+        return optimizer(shop, Given([]), store=store, id="s", **options).run()
+
+    session = await run()
+    assert (session.status, session.parked.summary, session.leader) == ("stopped", "two colours", "baseline")
+    calls = len(shop.llm.call_log)
+    assert (await run()).parked.id == "c1"
+    assert len(shop.llm.call_log) == calls
+
+    reviews["c1"] = Review(False, "ada", "a private remark")
+    attached.append(Proposal(KNOWS_ALL))
+    assert (await run()).parked.id == "c2"
+    reviews["c2"] = Review(True, "ada")
+    session = await run()
+    assert (session.outcome, session.leader, session.candidate("c1").status) == ("improved", "c2", "rejected")
+    assert [event.kind for event in session.events].count("analysed") == 1
+    assert "private" not in report(session, "json")
+
+
+def test_the_mutations_between_two_blueprints_turn_one_into_the_other(shop):
+    flow = {"pattern": "pipeline", "agents": {"stages": {"a": "namer", "b": "other"}}}
+    team = {
+        **shop.spec,
+        "agents": {"namer": {"prompt": "x"}, "other": {"prompt": "y"}},
+        "workflows": {"flow": flow},
+    }
+    turned = mutate(team, [SetConfig("workflows.flow.agents.stages", {"b": "other", "a": "namer"})])
+    for before, after in ((shop.spec, team), (team, shop.spec), (team, turned)):
+        assert mutate(before, mutations_between(before, after)) == after
+    assert [each.summary() for each in mutations_between(team, turned)] == ["set workflows.flow.agents"]

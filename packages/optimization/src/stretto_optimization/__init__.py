@@ -29,14 +29,15 @@ from stretto_optimization.mutations import (
     SetModel,
     SwapPattern,
     mutate,
+    mutations_between,
 )
 from stretto_optimization.objective import Objective
 from stretto_optimization.optimizer import Optimizer
-from stretto_optimization.promotion import Promotion, lineage, promote, read_spec
+from stretto_optimization.promotion import Promotion, lineage, promotable, promote, read_spec
 from stretto_optimization.reports import Reportable, report, summarize, write_report
 from stretto_optimization.results import CaseResult, Metrics, Observation, StepInfo, Verdict
 from stretto_optimization.search import Proposal, Search, Strategy
-from stretto_optimization.sessions import Candidate, Event, Plan, Session
+from stretto_optimization.sessions import Candidate, Event, Plan, Review, Session
 from stretto_optimization.solo import single_agent, team_vs_single
 from stretto_optimization.store import Store
 from stretto_optimization.strategies import Design, FewShot, Given, Models, Reflect, Tune
@@ -78,6 +79,7 @@ __all__ = [
     "Reflect",
     "RemoveNode",
     "Reportable",
+    "Review",
     "Search",
     "Session",
     "SetConfig",
@@ -104,6 +106,8 @@ __all__ = [
     "lineage",
     "llm_judge",
     "mutate",
+    "mutations_between",
+    "promotable",
     "promote",
     "read_spec",
     "report",

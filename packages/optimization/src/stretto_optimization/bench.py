@@ -63,6 +63,10 @@ class Options(TypedDict, total=False):
     ceilings: Ceilings
     #: Called after each run with a label, the runs done and the runs to do.
     on_progress: Callable[[str, int, int], object] | None
+    #: Called with an evaluation's id and each new result, once that is stored.
+    on_result: Callable[[str, CaseResult], object] | None
+    #: More labels for each case's run in the journal.
+    labels: Mapping[str, Any]
     #: JSON data to keep with the result, such as a file's name. It is sealed too.
     about: Mapping[str, Any]
 
@@ -82,6 +86,8 @@ class Bench:
     tool_results: Mapping[str, Any] = field(default_factory=dict)
     ceilings: Ceilings = field(default_factory=Ceilings)
     on_progress: Callable[[str, int, int], object] | None = None
+    on_result: Callable[[str, CaseResult], object] | None = None
+    labels: Mapping[str, Any] = field(default_factory=dict)
     about: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -154,6 +160,8 @@ class Bench:
                         stops.append(stop)
                         return
                     await self.store.call(self.store.put_item, evaluation, "result", slot, result.to_dict())
+                    if self.on_result:
+                        self.on_result(evaluation, result)
                     if result.score is None:
                         self._unscored.add((evaluation, slot))
                     await asyncio.sleep(0)  # a mock never waits, and a cancel must get its turn
@@ -199,7 +207,7 @@ class Bench:
     ) -> CaseResult:
         journal = self.journal or journal_of(target) or MemoryJournal()
         gate = Gate(self.meter, self.allow_tools, self.tool_results, reuse_from, f"{repeat}.{case.key}")
-        labels = {"stretto.evaluation": evaluation, "stretto.case": case.key}
+        labels = {**self.labels, "stretto.evaluation": evaluation, "stretto.case": case.key}
         error: Exception | None = None
         answer: tuple[str, Any] = ("", None)
         began = perf_counter()

@@ -27,18 +27,25 @@ def column_name(name: object) -> str:
     return str(name).strip().lower()
 
 
-def read_rows(path: Path, input_column: str, encoding: str | None, max_bytes: int) -> Iterator[Row]:
-    suffix = _format_of(path)
+def read_file(path: Path, max_bytes: int) -> bytes:
+    _format_of(path)
     try:
         with path.open("rb") as file:
             content = file.read(min(max_bytes, path.stat().st_size) + 1)
-        if len(content) > max_bytes:
-            raise DatasetError(f"{path} is larger than max_bytes={max_bytes}.")
-        marked = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = content.decode(encoding or ("utf-16" if marked else "utf-8")).lstrip("\ufeff")
     except OSError as error:
         raise DatasetError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except (UnicodeError, LookupError):
+    if len(content) > max_bytes:
+        raise DatasetError(f"{path} is larger than max_bytes={max_bytes}.")
+    return content
+
+
+def read_rows(content: bytes, path: Path, input_column: str, encoding: str | None) -> Iterator[Row]:
+    """`path` only gives the format, and a name for errors."""
+    suffix = _format_of(path)
+    try:
+        marked = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        text = content.decode(encoding or ("utf-16" if marked else "utf-8")).lstrip("\ufeff")
+    except (ValueError, LookupError):
         raise DatasetError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, such as "
             "cp1252 (--encoding)."
@@ -61,14 +68,14 @@ def _table_rows(text: str, path: Path, input_column: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skipped + 1
     try:
-        header = [column_name(cell) for cell in next(reader)]
+        header = [column_name(_as_written(cell)) for cell in next(reader)]
         if twice := [name for name in header if name and header.count(name) > 1]:
             raise DatasetError(f"{path}, line {line}: two columns are named '{twice[0]}'.")
         line = skipped + reader.line_num + 1
         for cells in reader:
             where, line = f"{path}, line {line}", skipped + reader.line_num + 1
             cells = [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells]
-            cells = [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
+            cells = [_as_written(cell) for cell in cells]
             if not any(cells) or [column_name(cell) for cell in cells] == header:
                 continue
             if any(cells[len(header) :]):
@@ -111,8 +118,10 @@ def _json_rows(text: str, path: Path) -> Iterator[Row]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise DatasetError(f"{path}, line {error.lineno}: this is not JSON: {error.msg}.") from None
-        except RecursionError:
-            raise DatasetError(f"{path}, line {line}: this is nested too deeply.") from None
+        except (RecursionError, ValueError):
+            raise DatasetError(
+                f"{path}, line {line}: this is nested too deeply, or a number is too long."
+            ) from None
         if (cases := _listed(value)) is None:
             yield f"{path}, line {line}", value
         else:
@@ -163,25 +172,30 @@ def _expanded_size(events: Iterable[Any]) -> int:
     return size
 
 
+def _as_written(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
 def _inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    suffix = _format_of(path)
-    if suffix in _TABLES and any(not isinstance(row.get("expected", ""), str | int | float) for row in rows):
-        raise DatasetError("A table cannot hold expected values that are lists or mappings. Use .jsonl.")
-    with path.open("w", encoding="utf-8", newline="") as file:
-        if suffix in _TABLES:
-            columns = list(dict.fromkeys(name for row in rows for name in row))
-            writer = csv.DictWriter(file, columns, delimiter="\t" if suffix == ".tsv" else ",")
-            writer.writeheader()
-            writer.writerows({name: _inert(cell) for name, cell in row.items()} for row in rows)
-        elif suffix in _YAML:
-            from ruamel.yaml import YAML
+def rows_as_text(path: Path, rows: Sequence[Mapping[str, Any]]) -> str:
+    """In the format that `path` ends in."""
+    suffix, file = _format_of(path), io.StringIO(newline="")
+    if suffix in _TABLES:
+        if any(not isinstance(row.get("expected", ""), str | int | float) for row in rows):
+            raise DatasetError("A table cannot hold expected values that are lists or mappings. Use .jsonl.")
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+        writer = csv.DictWriter(file, columns, delimiter="\t" if suffix == ".tsv" else ",")
+        writer.writerow({name: _inert(name) for name in columns})
+        writer.writerows({name: _inert(cell) for name, cell in row.items()} for row in rows)
+    elif suffix in _YAML:
+        from ruamel.yaml import YAML
 
-            YAML().dump(json.loads(describe(rows)), file)
-        elif suffix == ".json":
-            file.write(describe(rows) + "\n")
-        else:
-            file.writelines(describe(row) + "\n" for row in rows)
+        YAML().dump(json.loads(describe(rows)), file)
+    elif suffix == ".json":
+        file.write(describe(rows) + "\n")
+    else:
+        file.writelines(describe(row) + "\n" for row in rows)
+    return file.getvalue()

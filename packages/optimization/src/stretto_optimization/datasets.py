@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from stretto_optimization.dataset_files import Row, column_name, read_rows, write_rows
+from stretto_optimization.dataset_files import Row, column_name, read_file, read_rows, rows_as_text
 from stretto_optimization.errors import DatasetError
 from stretto_optimization.records import VERSION
 from stretto_optimization.store import Store
@@ -64,12 +64,24 @@ class Dataset:
         max_bytes: int = 2**30,
     ) -> Dataset:
         """Read a CSV, JSON Lines, JSON or YAML file. `columns` renames: `{"input": "text"}`."""
+        return cls.from_bytes(read_file(Path(path), max_bytes), str(path), columns=columns, encoding=encoding)
+
+    @classmethod
+    def from_bytes(
+        cls,
+        content: bytes,
+        name: str,
+        *,
+        columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+    ) -> Dataset:
+        """`load` for a file's content. The ending of `name` says the format."""
         for ours in columns or ():
             if ours not in _COLUMNS:
                 raise DatasetError(f"A case has no column '{ours}'. {did_you_mean(ours, _COLUMNS)}")
         theirs = {ours: column_name(name) for ours, name in (columns or {}).items()}
-        rows = read_rows(Path(path), theirs.get("input", "input"), encoding, max_bytes)
-        return cls(_read_cases(rows, theirs, str(path)), Path(path).stem)
+        rows = read_rows(content, Path(name), theirs.get("input", "input"), encoding)
+        return cls(_read_cases(rows, theirs, name), Path(name).stem)
 
     @classmethod
     def from_runs(cls, runs: Iterable[RunRecord], name: str = "runs") -> Dataset:
@@ -96,7 +108,12 @@ class Dataset:
         return self.version
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        write_rows(Path(path), [case.to_dict() for case in self.cases])
+        text = rows_as_text(Path(path), [case.to_dict() for case in self.cases])
+        Path(path).write_text(text, encoding="utf-8", newline="")
+
+    def to_text(self, format: str) -> str:
+        """What `export` writes to a file that ends in `format`, such as `csv`."""
+        return rows_as_text(Path(f"dataset.{format}"), [case.to_dict() for case in self.cases])
 
     @cached_property
     def splits(self) -> dict[str, tuple[Case, ...]]:

@@ -26,7 +26,7 @@ State = Literal["running", "completed", "stopped", "interrupted"]
 Evaluators = EvaluatorLike | Iterable[EvaluatorLike]
 
 #: The owner of the calls that evaluations share.
-_SHARED = "reused-calls"
+REUSED_CALLS = "reused-calls"
 
 
 @dataclass
@@ -48,9 +48,12 @@ class Evaluation(Metrics, Record):
 
     @classmethod
     def load(cls, store: Store, id: str) -> Self:
-        evaluation = cls.from_dict(store.find(id, cls.KIND))
-        vars(evaluation)["_store"] = store
-        return evaluation
+        return cls.from_dict(store.find(id, cls.KIND)).kept_in(store)
+
+    def kept_in(self, store: Store) -> Self:
+        """Say where its cases are."""
+        vars(self)["_store"] = store
+        return self
 
     def results(self) -> Iterator[CaseResult]:
         if "_store" not in vars(self):
@@ -102,7 +105,7 @@ async def evaluate(
     evaluation = await describe_evaluation(bench, bench.id, name_of(target), target, data, split, len(cases))
     await bench.store.call(bench.seal, Evaluation.KIND, evaluation.pins)
     async with tracked(bench, evaluation, data):
-        await run_evaluation(bench, evaluation, target, cases, _SHARED if reuse else "")
+        await run_evaluation(bench, evaluation, target, cases, REUSED_CALLS if reuse else "")
     return evaluation
 
 
@@ -129,8 +132,7 @@ async def describe_evaluation(
     )
     if earlier := await bench.store.call(bench.store.get, Evaluation.KIND, id):
         evaluation.created = earlier["created"]
-    vars(evaluation)["_store"] = bench.store
-    return evaluation
+    return evaluation.kept_in(bench.store)
 
 
 async def run_evaluation(

@@ -20,6 +20,7 @@ from stretto_optimization.evaluation import (
     State,
     describe_evaluation,
     run_evaluation,
+    save,
     tracked,
 )
 from stretto_optimization.evaluators import as_evaluators
@@ -181,16 +182,19 @@ class Arms:
             if rival and end < len(cases):
                 theirs = await bench.results(rival.id, cases[:end])
                 # Only losers stop: a win is always judged on all the cases, so the test keeps its level.
-                if (decision := decide(objective, own, theirs, theirs, len(cases) - end)) and not decision[0]:
+                decision = await bench.store.call(decide, objective, own, theirs, theirs, len(cases) - end)
+                if decision and not decision[0]:
                     break
-        metrics = measure(own)
+        metrics = await bench.store.call(measure, own)
         if not rival and metrics.score is None:
             raise Stopped(f"No case of '{name}' could be scored. {own[0].reason}")
         arm = Arm(name, id, metrics, None, objective.violations(metrics), stopped_early=end < len(cases))
         if rival:
-            arm.comparison = compare_results(await bench.results(rival.id, cases[:end]), own, objective.alpha)
+            theirs = await bench.results(rival.id, cases[:end])
+            arm.comparison = await bench.store.call(compare_results, theirs, own, objective.alpha)
             arm.comparison.baseline, arm.comparison.candidate = rival.id, id
         self.record.ranking.append(arm)
+        await bench.store.call(save, bench, self.record)
         return evaluation
 
 

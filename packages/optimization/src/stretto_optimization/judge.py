@@ -23,6 +23,8 @@ from stretto_protocols import (
 
 T = TypeVar("T")
 
+DEFAULT_RUBRIC = "The answer is correct and complete, and agrees with the reference if there is one."
+
 _PROMPT = """You grade one answer against this rubric:
 
 {rubric}
@@ -44,7 +46,7 @@ _GRADE = Schema(
 
 def llm_judge(
     llm: Provider | LLMCallable,
-    rubric: str = "The answer is correct and complete, and agrees with the reference if there is one.",
+    rubric: str = DEFAULT_RUBRIC,
     *,
     threshold: float = 0.7,
 ) -> Evaluator:

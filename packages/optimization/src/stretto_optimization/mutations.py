@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
@@ -47,6 +47,20 @@ def mutate(spec: Mapping[str, Any], mutations: Iterable[Mutation]) -> Spec:
     for mutation in mutations:
         mutation.apply(changed)
     return copy_of(changed)
+
+
+def mutations_between(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Mutation]:
+    """What turns one blueprint into another, down to single settings of its agents and workflows."""
+
+    def changes(path: list[str], old: Any, new: Any) -> Iterator[Mutation]:
+        # Deeper down, order counts: stages may be a mapping.
+        if isinstance(old, Mapping) and isinstance(new, Mapping) and len(path) < 3:
+            for key in {**old, **new}:
+                yield from changes([*path, key], old.get(key), new.get(key))
+        elif describe(old) != describe(new):
+            yield SetConfig(path, new)
+
+    return list(changes([], before, after))
 
 
 def instruction_of(prompt: str) -> str:

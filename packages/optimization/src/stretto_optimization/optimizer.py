@@ -18,8 +18,8 @@ from stretto_optimization.objective import Objective
 from stretto_optimization.racing import FIRST_BLOCK, block_ends, decide
 from stretto_optimization.records import new_id
 from stretto_optimization.results import measure
-from stretto_optimization.search import NoRoom, Search, Strategy, require_no_outage
-from stretto_optimization.sessions import BASELINE, Candidate, Event, Plan, Session
+from stretto_optimization.search import NoRoom, Proposal, Search, Strategy, require_no_outage
+from stretto_optimization.sessions import BASELINE, BY_HAND, Candidate, Event, Plan, Review, Session
 from stretto_optimization.specs import Build, copy_of, entry, version_of
 from stretto_optimization.stats import detectable_gain
 from stretto_optimization.strategies import FewShot, Tune
@@ -45,6 +45,10 @@ class Optimizer:
     `spec` is a blueprint as plain data, and `build` makes the workflow from such data. At most
     `max_cases` of the validation cases, and of the held-out ones, are used. With an `id` that the store
     knows, `run` resumes.
+
+    `attached` are candidates built by hand, which are raced first; a resume may bring more. With a
+    `reviewer`, a candidate that wins its race leads only if that approves. While it returns `None`, the
+    candidate is parked and the session stops.
     """
 
     def __init__(
@@ -58,6 +62,8 @@ class Optimizer:
         strategies: Sequence[Strategy] | None = None,
         objective: Objective | None = None,
         analyst: Provider | LLMCallable | None = None,
+        attached: Sequence[Proposal] = (),
+        reviewer: Callable[[Candidate], Review | None] | None = None,
         max_cases: int = 500,
         seed: int = 0,
         id: str | None = None,
@@ -74,6 +80,7 @@ class Optimizer:
         self.id = id or new_id("opt")
         self._analyst = None if analyst is None else as_provider(analyst)
         self._build, self._on_event = build, on_event
+        self._attached, self._reviewer = attached, reviewer
         self._bench = Bench.of(self.id, as_evaluators(evaluators), options)
         # Shuffled, since files are often sorted by label, and a race decides on the first cases.
         self._train, validation, held_out = (
@@ -146,15 +153,20 @@ class Optimizer:
                     await self._search(search)
                 await self._confirm(search)
             except Stopped as stop:
-                search.note("stopped", "The session stopped, and can be resumed.", detail=str(stop))
+                if not session.parked:
+                    search.note("stopped", "The session stopped, and can be resumed.", detail=str(stop))
                 raise
         return session
 
     async def _search(self, search: Search) -> None:
         session = search.session
         try:
-            if not session.turns:
+            for proposal in self._attached:
+                search.admit(BY_HAND, proposal)
+            if not any(event.kind == "analysed" for event in session.events):
                 await self._analyze(search)
+            if session.parked:
+                self._review(search, session.parked)
             while True:
                 for candidate in session.candidates:
                     if candidate.status == "pending":
@@ -243,9 +255,22 @@ class Optimizer:
     async def _try(self, search: Search, candidate: Candidate) -> None:
         if await search.screen(candidate):
             accepted, why = await self._race(search, candidate)
+            if accepted and self._reviewer:
+                search.settle(candidate, "parked", why)
+                self._review(search, candidate)
+                return
             if accepted:
                 search.session.leader = candidate.id
             search.settle(candidate, "accepted" if accepted else "rejected", why)
+
+    def _review(self, search: Search, candidate: Candidate) -> None:
+        candidate.review = review = self._reviewer(candidate) if self._reviewer else None
+        if review is None:
+            raise Stopped(f"{candidate.id} waits for a review.")
+        if review.approved:
+            search.session.leader = candidate.id
+        why = f"{candidate.decision}, and {review.by} {'approved' if review.approved else 'rejected'} it"
+        search.settle(candidate, "accepted" if review.approved else "rejected", why, review.note)
 
     async def _race(self, search: Search, candidate: Candidate) -> tuple[bool, str]:
         session, cases = search.session, self._validation

@@ -7,9 +7,11 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import time
+from typing import Any
 
 from stretto_optimization.errors import PromotionError
 from stretto_optimization.records import Record
@@ -79,14 +81,7 @@ def promote(
     if not by.strip():
         raise PromotionError("A promotion needs the name of whoever makes it.")
     record = store.find(source, "session", "experiment")
-    baseline, winner = record["baseline_spec"], record["winner_spec"]
-    if record["status"] != "completed":
-        raise PromotionError(f"'{source}' has not finished. Resume it first.")
-    if baseline is None or winner is None or version_of(winner) == version_of(baseline):
-        raise PromotionError(f"'{source}' has no winning blueprint to promote. {record['conclusion']}")
-    forced = record.get("outcome", "improved") != "improved"
-    if forced and not force:
-        raise PromotionError(f"{record['conclusion']} To promote it all the same, use force (--force).")
+    baseline, (winner, forced) = record["baseline_spec"], promotable(record, force)
     path = Path(file).resolve()
     try:
         content = path.read_bytes()
@@ -134,6 +129,19 @@ def promote(
         finally:
             draft.unlink(missing_ok=True)
     return promotion
+
+
+def promotable(record: Mapping[str, Any], force: bool = False) -> tuple[Spec, bool]:
+    """The winner of a stored session or experiment, and whether it took `force`; or a `PromotionError`."""
+    source, baseline, winner = record["id"], record["baseline_spec"], record["winner_spec"]
+    if record["status"] != "completed":
+        raise PromotionError(f"'{source}' has not finished. Resume it first.")
+    if baseline is None or winner is None or version_of(winner) == version_of(baseline):
+        raise PromotionError(f"'{source}' has no winning blueprint to promote. {record['conclusion']}")
+    forced = record.get("outcome", "improved") != "improved"
+    if forced and not force:
+        raise PromotionError(f"{record['conclusion']} To promote it all the same, use force (--force).")
+    return winner, forced
 
 
 def lineage(store: Store, name: str) -> list[Promotion]:

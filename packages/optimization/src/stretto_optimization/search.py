@@ -14,13 +14,13 @@ from typing import Protocol, TypeVar
 from stretto_optimization.analysis import Finding, analyze
 from stretto_optimization.bench import Bench
 from stretto_optimization.datasets import Case
-from stretto_optimization.errors import MutationError, Stopped
+from stretto_optimization.errors import Stopped
 from stretto_optimization.evaluation import save
 from stretto_optimization.mutations import Mutation, mutate
 from stretto_optimization.racing import gains
 from stretto_optimization.results import CaseResult
-from stretto_optimization.sessions import BASELINE, Candidate, Event, Session, Standing
-from stretto_optimization.specs import Build, Spec, copy_of, reachable, safeguards, variables, version_of
+from stretto_optimization.sessions import Candidate, Event, Session, Standing
+from stretto_optimization.specs import Build, Spec, copy_of, reachable, require_safeguards, version_of
 from stretto_optimization.targets import Target
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ _OUTAGES = ("provider", "provider_unavailable", "rate_limit", "authentication")
 #: Room left for the confirmation, over its estimate.
 _MARGIN = 1.25
 _MOST_LABELS = 200
-_BUILT = ("draft", "rejected", "accepted")
+_BUILT = ("draft", "parked", "rejected", "accepted")
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Proposal:
     parent: str = ""
     #: Training cases that it should fix. If it fixes none, it is dropped before validation.
     aims: Sequence[str] = ()
+    #: By default, what its mutations do.
+    summary: str = ""
 
 
 class Strategy(Protocol):
@@ -93,9 +95,7 @@ class Search:
 
     def spec_of(self, id: str) -> Spec:
         if id not in self._specs:
-            candidate = self.session.candidate(id)
-            before = self.session.baseline_spec if id == BASELINE else self.spec_of(candidate.parent)
-            self._specs[id] = mutate(before, map(Mutation.from_dict, candidate.mutations))
+            self._specs[id] = self.session.spec_of(id)
         return self._specs[id]
 
     def target_of(self, id: str) -> Target:
@@ -105,11 +105,7 @@ class Search:
 
     def validate(self, spec: Spec) -> Target:
         """Build a blueprint, or raise `ValueError` with what is wrong."""
-        workflow = self.session.workflow
-        if lost := safeguards(self.session.baseline_spec, workflow) - safeguards(spec, workflow):
-            raise MutationError(f"It would drop {' and '.join(sorted(lost))}.")
-        if added := variables(spec) - variables(self.session.baseline_spec):
-            raise MutationError(f"It would show a model the environment variable {min(added)}.")
+        require_safeguards(self.session.baseline_spec, spec, self.session.workflow)
         return self.build(copy_of(spec))
 
     def results(self, id: str, cases: Sequence[Case] | None = None) -> list[CaseResult]:
@@ -167,7 +163,8 @@ class Search:
                 return None
         if len(candidates) > self.bench.ceilings.candidates:
             return None
-        id, summary = f"c{len(candidates)}", ", ".join(each.summary() for each in proposal.mutations)
+        id = f"c{len(candidates)}"
+        summary = proposal.summary or ", ".join(each.summary() for each in proposal.mutations)
         candidates.append(
             Candidate(id, summary, parent, strategy, self.iteration, mutations, [*proposal.aims])
         )

@@ -10,15 +10,29 @@ from stretto_optimization.analysis import Finding
 from stretto_optimization.comparison import Comparison
 from stretto_optimization.evaluation import State
 from stretto_optimization.meter import Ceilings, Spend
+from stretto_optimization.mutations import Mutation, mutate
 from stretto_optimization.objective import Objective
 from stretto_optimization.records import Record
 from stretto_optimization.results import Metrics
+from stretto_optimization.specs import Spec
 from stretto_optimization.store import Store
 
 BASELINE = "baseline"
+#: The `strategy` of an attached candidate.
+BY_HAND = "by hand"
 
-#: A `draft` is a step towards another candidate, and has run only on training cases.
-Standing = Literal["pending", "draft", "invalid", "rejected", "accepted"]
+#: A `draft` is a step towards another candidate, and has run only on training cases. One that is
+#: `parked` has won its race, and waits for a review.
+Standing = Literal["pending", "draft", "invalid", "parked", "rejected", "accepted"]
+
+
+@dataclass
+class Review:
+    """A person's decision on a candidate that would take the lead."""
+
+    approved: bool
+    by: str
+    note: str = ""
 
 
 @dataclass
@@ -58,6 +72,7 @@ class Candidate:
     decision: str = ""
     #: On the validation cases that it got to run.
     metrics: Metrics | None = None
+    review: Review | None = None
 
 
 @dataclass
@@ -111,6 +126,16 @@ class Session(Record):
     @property
     def improved(self) -> bool:
         return self.outcome == "improved"
+
+    @property
+    def parked(self) -> Candidate | None:
+        return next((each for each in self.candidates if each.status == "parked"), None)
+
+    def spec_of(self, id: str) -> Spec:
+        """A candidate's blueprint. Raises `MutationError` if its mutations do not apply."""
+        candidate = self.candidate(id)
+        before = self.baseline_spec if id == BASELINE else self.spec_of(candidate.parent)
+        return mutate(before, map(Mutation.from_dict, candidate.mutations))
 
     def candidate(self, id: str) -> Candidate:
         return next(each for each in self.candidates if each.id == id)

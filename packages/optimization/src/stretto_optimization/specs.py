@@ -100,3 +100,11 @@ def literal(text: str) -> str:
 def variables(spec: Spec) -> set[str]:
     """The environment variables that its agents and workflows read."""
     return set(re.findall(r"(?<!\$)" + _VARIABLE, describe([spec["agents"], spec["workflows"]])))
+
+
+def require_safeguards(baseline: Spec, changed: Spec, workflow: str) -> None:
+    """Raise `MutationError` for a change that no score may justify."""
+    if lost := safeguards(baseline, workflow) - safeguards(changed, workflow):
+        raise MutationError(f"It would drop {' and '.join(sorted(lost))}.")
+    if added := variables(changed) - variables(baseline):
+        raise MutationError(f"It would show a model the environment variable {min(added)}.")

@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 from stretto_blueprint import load_blueprint, load_blueprint_from_str
 from stretto_blueprint.imports import import_object
-from stretto_optimization import Evaluator, Store, evaluator, llm_judge, read_spec, search_space
+from stretto_optimization import (
+    Design,
+    Evaluator,
+    FewShot,
+    Models,
+    Reflect,
+    Store,
+    Strategy,
+    Tune,
+    evaluator,
+    llm_judge,
+    read_spec,
+    search_space,
+)
 from stretto_optimization.evaluators import BUILT_IN
 from stretto_optimization.specs import copy_of, reachable
 from stretto_patterns import Pattern
@@ -57,8 +70,7 @@ class Subject:
         found = {}
         for name in candidates:
             if name in self.spec["workflows"]:
-                found[name] = spec = copy_of(self.spec)
-                spec["workflows"][self.workflow] = spec["workflows"][name]
+                found[name] = in_place_of(self.spec, self.workflow, name)
             else:
                 load_blueprint(name)
                 found[name] = read_spec(read_text(Path(name)))
@@ -124,6 +136,37 @@ def read_text(file: Path) -> str:
         raise ConfigError(f"Cannot read {file}: {error}.") from None
 
 
+def in_place_of(spec: Mapping[str, Any], workflow: str, other: str) -> dict[str, Any]:
+    """The blueprint with its workflow `other` under the name `workflow`."""
+    changed = copy_of(spec)
+    changed["workflows"][workflow] = changed["workflows"][other]
+    return changed
+
+
+def named_strategies(
+    names: Sequence[str], try_models: Sequence[str], keep_format: bool, proposer: Callable[[], Provider]
+) -> list[Strategy]:
+    makers: dict[str, Callable[[], Strategy]] = {
+        "tune": lambda: Tune(hold_to_labels=not keep_format),
+        "examples": FewShot,
+        "reflect": lambda: Reflect(proposer()),
+        "design": lambda: Design(proposer()),
+    }
+    for name in set(names) - set(makers):
+        raise ConfigError(f"There is no strategy '{name}'. {did_you_mean(name, [*makers])}")
+    return [*([Models(try_models)] if try_models else []), *(makers[name]() for name in names)]
+
+
+def built_in_evaluator(name: str, options: Mapping[str, Any], model: Callable[[Any], Provider]) -> Evaluator:
+    """`model` finds a judge by the option of that name."""
+    given = {**options}
+    return (
+        llm_judge(model(given.pop("model", None)), **given)
+        if name == "llm_judge"
+        else BUILT_IN[name](**given)
+    )
+
+
 def named_evaluator(text: str, model: Callable[[str | None], Provider]) -> Evaluator:
     """`NAME`, `NAME:{JSON options}`, or Python's `file.py:name`."""
     name, _, rest = text.partition(":")
@@ -136,12 +179,7 @@ def named_evaluator(text: str, model: Callable[[str | None], Provider]) -> Evalu
             raise ConfigError(f"{text} is not a function or an Evaluator.")
         return found if isinstance(found, Evaluator) else evaluator(found)
     try:
-        options = {**json.loads(rest or "{}")}
-        return (
-            llm_judge(model(options.pop("model", None)), **options)
-            if name == "llm_judge"
-            else BUILT_IN[name](**options)
-        )
+        return built_in_evaluator(name, json.loads(rest or "{}"), model)
     except (json.JSONDecodeError, TypeError) as error:
         raise ConfigError(
             f"The options of {name} do not fit: {error}. They are a JSON object, as in {_OPTIONS_EXAMPLE}."

@@ -18,7 +18,7 @@ Redact = bool | Callable[[str], str]
 REDACTED = "[redacted]"
 
 _CONTENT = {
-    *("input", "expected", "output", "reason", "detail", "hypothesis", "stopped_because"),
+    *("input", "expected", "output", "reason", "detail", "hypothesis", "note", "stopped_because"),
     *("baseline_spec", "winner_spec", "mutations"),
 }
 #: Their keys are names that the user chose, not ours.

@@ -113,24 +113,15 @@ def optimize(
 
 
 def _strategies(subject: Subject, given: dict[str, Any]) -> list[Strategy]:
-    from stretto_optimization import Design, FewShot, Models, Reflect, Tune
-    from stretto_protocols import ConfigError, did_you_mean
+    from stretto_protocols import ConfigError
+    from stretto_studio.measuring import named_strategies
 
-    makers: dict[str, Any] = {
-        "tune": lambda: Tune(hold_to_labels=not given["keep_format"]),
-        "examples": FewShot,
-        "reflect": lambda: Reflect(subject.model(given["proposer"])),
-        "design": lambda: Design(subject.model(given["proposer"])),
-    }
-    names = given["strategy"] or ["tune", "examples", "reflect"]
-    for name in set(names) - set(makers):
-        raise ConfigError(f"There is no strategy '{name}'. {did_you_mean(name, [*makers])}")
     if given["try_model"] and given["model"]:
         raise ConfigError("--model puts every agent on one model, so --try-model could change nothing.")
-    return [
-        *([Models(given["try_model"])] if given["try_model"] else []),
-        *(makers[name]() for name in names),
-    ]
+    names = given["strategy"] or ["tune", "examples", "reflect"]
+    return named_strategies(
+        names, given["try_model"] or [], given["keep_format"], lambda: subject.model(given["proposer"])
+    )
 
 
 def promote(
