@@ -69,7 +69,7 @@ def main(scratch):
             needs = closure(wheels, package if package == "stretto" else f"stretto-{package}")
             scripts = install(scratch / f"{package}-{resolution}", needs, resolution)
             if package == "stretto":
-                run(scripts / "stretto", "demo", "--quiet", cwd=scripts.parent)
+                run(scripts / "stretto", "demo", cwd=scripts.parent)
             else:
                 run(scripts / "python", "-c", EVERY_NAME.format(package), cwd=scripts.parent)
 
