@@ -49,6 +49,11 @@ class EventStream(StreamingResponse):
         super().__init__(frames, status_code, {"x-accel-buffering": "no"})
 
 
+def _events(model: type) -> dict[int | str, dict[str, Any]]:
+    """Describes the `data` of each event."""
+    return {200: {"model": model, "content": {EventStream.media_type: {"schema": {"type": "object"}}}}}
+
+
 async def _within_rate(request: Request, caller: Who) -> Caller:
     """A key has one rate, for the gateway's calls and the runs that it starts."""
     try:
@@ -125,7 +130,7 @@ def list_components(studio: Services, caller: Who, run_id: str) -> Page[Componen
     return studio.runs.reading.components(caller, run_id)
 
 
-@router.get("/runs/{run_id}/events", response_class=EventStream, responses={200: {"model": RunEvent}})
+@router.get("/runs/{run_id}/events", response_class=EventStream, responses=_events(RunEvent))
 def follow_run(
     studio: Services,
     caller: Who,
@@ -162,9 +167,9 @@ def retry_run(studio: Services, caller: Starter, run_id: str, again: Again | Non
 
 
 @router.post("/runs/{run_id}/fork", status_code=201)
-def fork_run(studio: Services, caller: Starter, run_id: str, new: NewFork | None = None) -> StartedRun:
+async def fork_run(studio: Services, caller: Starter, run_id: str, new: NewFork | None = None) -> StartedRun:
     """A new run with one step changed. What the change does not reach costs nothing."""
-    return studio.runs.starting.fork(caller, run_id, new or NewFork())
+    return await studio.runs.starting.fork(caller, run_id, new or NewFork())
 
 
 @router.post("/runs/{run_id}/answers")
@@ -193,7 +198,7 @@ def list_threads(
     return studio.runs.history.threads(caller, project, workflow, simulated, paging)
 
 
-@router.get("/events", response_class=EventStream, responses={200: {"model": ProjectEvent}})
+@router.get("/events", response_class=EventStream, responses=_events(ProjectEvent))
 def follow_runs(
     studio: Services,
     caller: Who,

@@ -238,7 +238,7 @@ class Thread(Output):
     updated: datetime
 
 
-class Spend(Output):
+class ModelSpend(Output):
     calls: int
     input_tokens: int
     output_tokens: int
@@ -246,11 +246,11 @@ class Spend(Output):
     unpriced_calls: int
 
 
-class NamedSpend(Spend):
+class NamedSpend(ModelSpend):
     name: str
 
 
-class SpendBucket(Spend):
+class SpendBucket(ModelSpend):
     start: datetime
     agent: str
     model: str
@@ -262,7 +262,7 @@ class UsageReport(Output):
     since: datetime
     until: datetime
     interval: Literal["hour", "day"]
-    total: Spend
+    total: ModelSpend
     by_agent: list[NamedSpend]
     by_model: list[NamedSpend]
     by_workflow: list[NamedSpend]

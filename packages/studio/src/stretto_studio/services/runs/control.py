@@ -1,0 +1,191 @@
+"""What people do to a run that exists: answer, cancel, resume and delete."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from time import time
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from stretto_protocols import KEEP, AnswerError, Question, RunBusyError, RunRecord
+from stretto_studio.services.access import Caller
+from stretto_studio.services.errors import ConflictError, NotFoundError
+from stretto_studio.services.runs import views
+from stretto_studio.services.runs.changes import Change
+from stretto_studio.services.runs.decisions import decide, open_question
+from stretto_studio.services.runs.execution import tries_at
+from stretto_studio.services.runs.flows import Built, Flows
+from stretto_studio.services.runs.index import Index
+from stretto_studio.services.runs.limits import Allowances
+from stretto_studio.services.runs.models import Again, Answer, RunSummary
+from stretto_studio.services.runs.requests import RunRequest, request_of, scoped
+from stretto_studio.services.runs.starting import require_workflow, scrubbed
+from stretto_studio.storage.runs import ACTIVE, run_questions, run_requests, runs, threads
+
+if TYPE_CHECKING:
+    from stretto_studio.studio import Studio
+
+_ERASED_AT_ONCE = 200
+
+
+class Control:
+    def __init__(self, studio: Studio, index: Index, flows: Flows, allowances: Allowances) -> None:
+        self._studio, self._database, self._journal = studio, studio.database, studio.journal
+        self._index, self._flows, self._allowances = index, flows, allowances
+
+    def answer(
+        self, caller: Caller, run_id: str, answers: Sequence[Answer], build: bool = True
+    ) -> RunSummary:
+        """`build` checks changed arguments against the tool now. Without it, the run asks again."""
+        row, record = self._index.current(caller, run_id, "editor")
+        if record is None:
+            raise ConflictError(f"Run {run_id} waits for nothing: it is {row.status}.")
+        given: dict[str, Any] = {}
+        for answer in answers:
+            self._require_unanswered(row, record, answer.question)
+            question = open_question(record, answer.question)
+            if question.id in given:
+                raise AnswerError(f"There are two answers to question {question.id}.")
+            takes_null = "value" in answer.model_fields_set and answer.decision is None
+            value = answer.value if answer.value is not None or takes_null else KEEP
+            data = decide(
+                question, answer.decision, arguments=answer.arguments, reason=answer.reason, value=value
+            )
+            given[question.id] = (answer.decision, scrubbed(data))
+            if build and (answer.arguments or not row.version_id):
+                with self._flows.of_run(row, self._request(row, record)) as built:
+                    _check_arguments(built, question, answer.arguments)
+        with self._index.changing() as change:
+            row, _ = self._index.refresh(change, run_id)
+            for question_id, (decision, data) in given.items():
+                still_open = run_questions.update().filter_by(run_id=run_id, id=question_id, state="open")
+                by = {"decision": decision, "answered_by": caller.name, "answered": time()}
+                answering = still_open.values(state="answered", answer=data, **by)
+                if row.cancelling or not change.connection.execute(answering).rowcount:
+                    raise ConflictError(f"Question {question_id} was answered or closed a moment ago.")
+            return self._go_on(change, caller, row)
+
+    def _require_unanswered(self, row: sa.Row[Any], record: RunRecord, question_id: str | None) -> None:
+        with self._database.read() as connection:
+            query = run_questions.select().filter_by(run_id=row.id, id=question_id)
+            asked = connection.execute(query).first()
+        if asked and asked.answered:
+            raise ConflictError(f"Question {question_id} was already answered by {asked.answered_by}.")
+        if not record.pending:
+            raise ConflictError(f"Run {row.id} waits for nothing: it is {row.status}.")
+
+    def resume(self, caller: Caller, run_id: str, again: Again) -> RunSummary:
+        row, record = self._index.current(caller, run_id, "editor")
+        request = self._request(row, record)
+        require_workflow(self._studio, caller, row)
+        if not row.version_id:
+            with self._flows.of_run(row, request):
+                pass  # it raises if the server cannot go on with a run that began elsewhere
+        budget = again.budget or (request.limits.budget if request.limits else None)
+        request.limits = self._allowances.limits(budget, row.simulated)
+        if again.budget and request.launch:
+            request.launch["budget"] = None
+        with self._index.changing() as change:
+            row, record = self._index.refresh(change, run_id)
+            if row.status not in ("failed", "cancelled"):
+                raise ConflictError(
+                    f"Only a failed or cancelled run can be resumed, and this is {row.status}."
+                )
+            if (last := change.connection.execute(tries_at(row.origin or run_id)).all()[-1]).id != run_id:
+                # It knows nothing of what that one did, and could do it again.
+                raise ConflictError(f"This run was retried. Resume or retry the latest try, {last.id}.")
+            data = {"data": request.model_dump()}
+            saving = self._database.upsert(run_requests).values(run_id=run_id, **data)
+            change.connection.execute(saving.on_conflict_do_update(index_elements=["run_id"], set_=data))
+            queued = {"status": "queued", "error": None, "ended": None, "turn": change.revision + 1}
+            return self._go_on(change, caller, row, resumes=record and record.updated, **queued)
+
+    def _go_on(self, change: Change, caller: Caller, row: sa.Row[Any], **values: Any) -> RunSummary:
+        if row.key_id and not self._studio.keys.with_id(row.key_id):
+            values["key_id"] = caller.key and caller.key.id
+        change.update(row.id, managed=True, **values)
+        change.signal(row.id, cancel=False)
+        change.submit(row.id)
+        return views.summary(self._index.refresh(change, row.id)[0])
+
+    def _request(self, row: sa.Row[Any], record: RunRecord | None) -> RunRequest:
+        with self._database.read() as connection:
+            return request_of(connection, row.id, record)
+
+    def cancel(self, caller: Caller, run_id: str) -> RunSummary:
+        """A run that is being executed has `cancelling` set until its executor has stopped."""
+        self._index.row(caller, run_id, "editor")
+        with self._index.changing() as change:
+            row, record = self._index.refresh(change, run_id)
+            if row.status == "cancelled":
+                return views.summary(row)
+            if row.status not in ACTIVE and not (record and record.status == "interrupted"):
+                raise ConflictError(f"Run {run_id} has {row.status}, so there is nothing to cancel.")
+            change.signal(run_id, cancel=True)
+            if record is None:
+                change.end_unstarted(row, "cancelled")
+            elif not self._cancel_unheld(run_id):
+                if not row.managed:
+                    raise ConflictError(
+                        "The command or the call that started this run is executing it. Stop that."
+                    )
+                change.update(run_id, cancelling=True)
+                change.submit(run_id)  # in case its executor dies first
+            return views.summary(self._index.refresh(change, run_id)[0])
+
+    def _cancel_unheld(self, run_id: str) -> bool:
+        with suppress(RunBusyError):
+            return bool(self._journal.cancel(run_id))
+        return False
+
+    def delete(self, caller: Caller, run_id: str) -> None:
+        self._index.current(caller, run_id, "editor")
+        with self._index.changing() as change:
+            if (row := change.row(run_id)) is None:
+                raise NotFoundError("run")
+            if row.evaluation_id:
+                raise ConflictError("This run belongs to an evaluation. Delete that.")
+            doomed = [row]
+            for each in doomed:
+                forks = runs.select().filter_by(fork_of=each.id, project_id=row.project_id)
+                doomed += change.connection.execute(forks)
+                if each.status in ("queued", "running"):
+                    raise ConflictError(f"Run {each.id} is {each.status}. Cancel it first.")
+            self._journal.delete(run_id, compact=False)
+            for each in doomed:
+                change.remove(each)
+
+    def erase_project(self, project_id: str) -> None:
+        """Its runs and conversations, from the journal too."""
+        while self._index.catch_up():
+            pass
+        ours = sa.select(runs.c.id).filter_by(project_id=project_id)
+        with self._index.changing() as change:
+            if busy := change.connection.scalar(
+                ours.where(runs.c.status.in_(["queued", "running"])).limit(1)
+            ):
+                raise ConflictError(f"The project has runs under way, such as {busy}. Cancel them first.")
+            conversations = change.connection.execute(threads.select().filter_by(project_id=project_id)).all()
+        for thread in conversations:
+            self._journal.delete(thread=scoped(project_id, thread.simulated, thread.name), compact=False)
+        while True:
+            with self._database.read() as connection:
+                run_ids = connection.scalars(ours.limit(_ERASED_AT_ONCE)).all()
+            if not run_ids:
+                return
+            for run_id in run_ids:
+                self._journal.delete(run_id, compact=False)
+            with self._index.changing() as change:
+                change.connection.execute(runs.delete().where(runs.c.id.in_(run_ids)))
+
+
+def _check_arguments(built: Built, question: Question, edits: dict[str, Any] | None) -> None:
+    agent = built.graph.agents.get(question.path.rpartition("/")[0].rpartition("/")[2])
+    for tool in agent.tools if agent and edits else ():
+        if tool.spec.name == question.tool:
+            try:
+                tool.validate({**(question.arguments or {}), **(edits or {})})
+            except ValueError as error:
+                raise AnswerError(f"The changed arguments do not fit {question.tool}: {error}") from None

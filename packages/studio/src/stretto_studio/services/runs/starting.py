@@ -1,0 +1,167 @@
+"""New runs: from an input, as a retry, or as a fork."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from stretto_protocols import KEEP, ConfigError, Fork, Hooks, describe, digest, loads, runs_under, scrub
+from stretto_protocols.forks import fork_entries
+from stretto_studio.services.access import Caller
+from stretto_studio.services.errors import ConflictError, ForbiddenError
+from stretto_studio.services.runs.decisions import fork_result
+from stretto_studio.services.runs.execution import tries_at
+from stretto_studio.services.runs.flows import Built, Flows, admitted
+from stretto_studio.services.runs.index import Index
+from stretto_studio.services.runs.limits import Allowances
+from stretto_studio.services.runs.models import Again, NewFork, NewRun, StartedRun
+from stretto_studio.services.runs.requests import Edit, RunRequest, request_of, scoped
+from stretto_studio.storage.columns import new_id
+from stretto_studio.storage.runs import ACTIVE, runs
+
+if TYPE_CHECKING:
+    from stretto_studio.studio import Studio
+
+_INHERITED = ("project_id", "workflow", "workflow_id", "version_id", "version", "simulated")
+
+
+def scrubbed(data: Any) -> Any:
+    return loads(scrub(describe(data)))
+
+
+def require_allowed(caller: Caller, *names: str) -> None:
+    """A key's `models` name workflows here as they do in the gateway."""
+    if caller.key and not any(map(caller.key.allows, names)):
+        raise ForbiddenError(
+            f"This key may not use '{names[0]}'. It may use: {', '.join(caller.key.models)}."
+        )
+
+
+def require_workflow(studio: Studio, caller: Caller, row: sa.Row[Any]) -> None:
+    project = studio.projects.get(caller, row.project_id)
+    require_allowed(caller, row.workflow, f"{project.name}/{row.workflow}")
+
+
+@cache
+def _engine() -> str:
+    return f"stretto-patterns {version('stretto-patterns')}"
+
+
+class Starting:
+    def __init__(self, studio: Studio, index: Index, flows: Flows, allowances: Allowances) -> None:
+        self._studio, self._index, self._flows, self._allowances = studio, index, flows, allowances
+
+    async def start(self, caller: Caller, new: NewRun, project: str | None = None) -> StartedRun:
+        values, request, built, hooks = await asyncio.to_thread(self._prepare, caller, new, project)
+        with runs_under(hooks):  # a guard may be a paid call
+            request.input = scrubbed(await admitted(built.flow, new.input))
+        if new.idempotency_key:
+            sent = new.model_dump(exclude={"input", "workflow"})
+            request.sent = digest(describe([values["workflow_id"], request.input, sent]), 16)
+        return await asyncio.to_thread(self._queue, values, request)
+
+    def _prepare(
+        self, caller: Caller, new: NewRun, project: str | None
+    ) -> tuple[dict[str, Any], RunRequest, Built, Hooks]:
+        if new.draft and new.version:
+            raise ConfigError("Give a `version` or ask for the `draft`, not both.")
+        pinned = self._studio.definitions.pin(
+            caller, new.workflow, project=project, version=new.version, draft=new.draft
+        )
+        built = self._flows.of_version(pinned, new.simulate)
+        line = scoped(pinned.project_id, new.simulate, new.thread)
+        user = scoped(pinned.project_id, new.simulate, new.user)
+        request = RunRequest(input=None, thread=line, user=user, shown_user=new.user, hash=pinned.hash)
+        values = {
+            "project_id": pinned.project_id,
+            "workflow": pinned.workflow,
+            "workflow_id": pinned.workflow_id,
+            "version_id": pinned.version_id,
+            "version": pinned.number,
+            "simulated": new.simulate,
+            "thread": new.thread,
+            "line": line,
+            "idempotency_key": new.idempotency_key,
+        }
+        values |= self._pin(caller, request, built, new.budget, new.simulate)
+        return values, request, built, self._allowances.of_key(None if new.simulate else caller.key)
+
+    def _pin(
+        self, caller: Caller, request: RunRequest, built: Built, budget: float | None, simulated: bool
+    ) -> dict[str, Any]:
+        """Check that it can be run, and fill in the request's pins. Returns whose run it is."""
+        graph = built.graph
+        request.limits, request.engine = self._allowances.limits(budget, simulated), _engine()
+        request.models = {agent: made.llm.model_id for agent, made in graph.agents.items()}
+        capped = request.limits.budget is not None or (caller.key and caller.key.daily_usd is not None)
+        # With workers, only they need the models' keys.
+        graph.check_setup(keys=not self._studio.settings.temporal_address, capped=bool(capped))
+        key_id = caller.key.id if caller.key else None
+        return {"id": new_id("run"), "source": "api", "created_by": caller.name, "key_id": key_id}
+
+    def _queue(self, values: dict[str, Any], request: RunRequest) -> StartedRun:
+        with self._index.changing() as change:
+            if key := values.get("idempotency_key"):
+                same = runs.select().filter_by(project_id=values["project_id"], idempotency_key=key)
+                if earlier := change.connection.execute(same).first():
+                    if request_of(change.connection, earlier.id, None).sent != request.sent:
+                        raise ConflictError("That idempotency key was used for another request.")
+                    return StartedRun.model_validate(earlier)
+            if origin := values.get("origin"):
+                for other in change.connection.execute(tries_at(origin)):
+                    if other.status in ACTIVE:
+                        raise ConflictError(f"Run {other.id} is {other.status}. Cancel it, or let it end.")
+            change.queue(values, request)
+        return StartedRun(id=values["id"], project_id=values["project_id"], status="queued")
+
+    def retry(self, caller: Caller, run_id: str, again: Again) -> StartedRun:
+        row, record = self._index.current(caller, run_id, "editor")
+        with self._studio.database.read() as connection:
+            request = request_of(connection, run_id, record)
+        if row.fork_of and not request.edit:
+            raise ConflictError("This is a command's fork. Resume it, or fork its source again.")
+        values = self._successor(caller, row, request, again)
+        values |= {"retry_of": run_id, "origin": row.origin or run_id, "fork_of": row.fork_of}
+        return self._queue({**values, "thread": row.thread, "line": row.line}, request)
+
+    async def fork(self, caller: Caller, run_id: str, new: NewFork) -> StartedRun:
+        values, request, fork = await asyncio.to_thread(self._prepare_fork, caller, run_id, new)
+        _, entries = await self._studio.journal.read(run_id)
+        await asyncio.to_thread(fork_entries, fork, entries)  # it refuses an edit that does not fit the step
+        return await asyncio.to_thread(self._queue, values, request)
+
+    def _prepare_fork(
+        self, caller: Caller, run_id: str, new: NewFork
+    ) -> tuple[dict[str, Any], RunRequest, Fork]:
+        row, record = self._index.current(caller, run_id, "editor")
+        if record is None or row.status in ("queued", "running"):
+            raise ConflictError("Only a run that has begun, and now waits or has ended, can be forked.")
+        with self._studio.database.read() as connection:
+            request = request_of(connection, run_id, record)
+        # A client may send null for what it leaves out.
+        result = KEEP if new.result is None else scrubbed(new.result)
+        if (new.at, new.prompt, new.model, result) != (None, None, None, KEEP):
+            result = fork_result(self._studio.journal, run_id, new.at, result)
+        model = None
+        if new.model:
+            if row.simulated:
+                raise ConfigError("A simulation calls no model, so its fork takes none.")
+            require_allowed(caller, new.model)
+            model = self._studio.definitions.model(row.project_id, new.model)
+        prompt, results = new.prompt and scrub(new.prompt), [] if result is KEEP else [result]
+        request.edit = Edit(source=run_id, at=new.at, prompt=prompt, model=new.model, result=results)
+        values = {**self._successor(caller, row, request, new), "fork_of": run_id}
+        return values, request, Fork(run_id, new.at, prompt, model, result)
+
+    def _successor(
+        self, caller: Caller, row: sa.Row[Any], request: RunRequest, again: Again
+    ) -> dict[str, Any]:
+        require_workflow(self._studio, caller, row)
+        budget = again.budget or (request.limits.budget if request.limits else None)
+        with self._flows.of_run(row, request) as built:
+            own = self._pin(caller, request, built, budget, row.simulated)
+        return {**{name: getattr(row, name) for name in _INHERITED}, **own}
