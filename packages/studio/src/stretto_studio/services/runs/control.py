@@ -20,8 +20,8 @@ from stretto_studio.services.runs.flows import Built, Flows
 from stretto_studio.services.runs.index import Index
 from stretto_studio.services.runs.limits import Allowances
 from stretto_studio.services.runs.models import Again, Answer, RunSummary
-from stretto_studio.services.runs.requests import RunRequest, request_of, scoped
-from stretto_studio.services.runs.starting import require_workflow, scrubbed
+from stretto_studio.services.runs.requests import RunRequest, request_of, scoped, scrubbed
+from stretto_studio.services.runs.starting import require_workflow
 from stretto_studio.storage.runs import ACTIVE, run_questions, run_requests, runs, threads
 
 if TYPE_CHECKING:

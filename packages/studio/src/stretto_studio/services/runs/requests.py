@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from stretto_protocols import RunRecord
+from stretto_protocols import RunRecord, describe, scrub
 from stretto_studio.launch import LABEL
 from stretto_studio.services.runs.models import RunLimits
 from stretto_studio.services.runs.records import label
@@ -53,6 +54,10 @@ def request_of(connection: sa.Connection, run_id: str, record: RunRecord | None)
     return RunRequest(
         input=record.input, thread=record.thread, user=record.user, shown_user=record.user, launch=launch
     )
+
+
+def scrubbed(data: Any) -> Any:
+    return json.loads(scrub(describe(data)))
 
 
 def scoped(project_id: str, simulated: bool, name: str | None) -> str | None:

@@ -12,8 +12,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from stretto_protocols import describe, loads, scrub
+from stretto_protocols import scrub
 from stretto_studio.services.runs.live import Live
+from stretto_studio.services.runs.requests import scrubbed
 from stretto_studio.storage.database import Database
 from stretto_studio.storage.runs import run_signals
 
@@ -80,7 +81,7 @@ class Signals:
         for run_id, each in executions.items():
             if each.watched and each.shared != each.live.version:
                 each.shared = each.live.version
-                rows.append({"run": run_id, "progress": loads(scrub(describe(each.live.snapshot())))})
+                rows.append({"run": run_id, "progress": scrubbed(each.live.snapshot())})
         if rows:
             await self._in_thread(self._write, rows)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from stretto_protocols import KEEP, ConfigError, Fork, Hooks, describe, digest, loads, runs_under, scrub
+from stretto_protocols import KEEP, ConfigError, Fork, Hooks, describe, digest, runs_under, scrub
 from stretto_protocols.forks import fork_entries
 from stretto_studio.services.access import Caller
 from stretto_studio.services.errors import ConflictError, ForbiddenError
@@ -19,7 +19,7 @@ from stretto_studio.services.runs.flows import Built, Flows, admitted
 from stretto_studio.services.runs.index import Index
 from stretto_studio.services.runs.limits import Allowances
 from stretto_studio.services.runs.models import Again, NewFork, NewRun, StartedRun
-from stretto_studio.services.runs.requests import Edit, RunRequest, request_of, scoped
+from stretto_studio.services.runs.requests import Edit, RunRequest, request_of, scoped, scrubbed
 from stretto_studio.storage.columns import new_id
 from stretto_studio.storage.runs import ACTIVE, runs
 
@@ -27,10 +27,6 @@ if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
 _INHERITED = ("project_id", "workflow", "workflow_id", "version_id", "version", "simulated")
-
-
-def scrubbed(data: Any) -> Any:
-    return loads(scrub(describe(data)))
 
 
 def require_allowed(caller: Caller, *names: str) -> None:
