@@ -85,6 +85,9 @@ class _Listing:
         self._asked = float("-inf")
         self._lock = asyncio.Lock()
 
+    def unlisted(self, name: str) -> SdkModel:
+        return self._server._sibling(name, self._options)
+
     async def refresh(self, max_age: float) -> None:
         async with self._lock:
             if time.monotonic() - self._asked < max_age:
@@ -122,15 +125,15 @@ class Catalog:
             if vendors and _is_configured(name) and isinstance(server := self._server(name), SdkModel)
         ]
 
-    async def list_models(self, key: ApiKey) -> dict[str, Served]:
+    async def list_models(self, key: ApiKey | None) -> dict[str, Served]:
         await asyncio.gather(*[each.refresh(self._max_age) for each in (*self._private, *self._public)])
         return self._known(key)
 
-    def _known(self, key: ApiKey) -> dict[str, Served]:
+    def _known(self, key: ApiKey | None) -> dict[str, Served]:
         known = dict(self.named)
         for listing in (*self._private, *self._public):
             known |= {name: each for name, each in listing.models.items() if name not in known}
-        return {name: each for name, each in known.items() if key.allows(name)}
+        return {name: each for name, each in known.items() if key is None or key.allows(name)}
 
     def check(self, name: str, key: ApiKey) -> None:
         """Refuse a model that is not among the key's. A vendor's model counts under its full name too."""
@@ -158,6 +161,15 @@ class Catalog:
                 raise self._unknown(name, key)
         if isinstance(answer := self._vendor_model(name), str):
             raise self._unknown(name, key, answer)
+        return answer
+
+    def provider(self, name: str) -> RemoteModel:
+        """An upstream's or a vendor's model, without asking whether its server lists it."""
+        for listing in self._private:
+            if name.startswith(listing.prefix) and _PLAIN_NAME.fullmatch(own := name[len(listing.prefix) :]):
+                return listing.models.get(name) or listing.unlisted(own)
+        if isinstance(answer := self._vendor_model(name), str):
+            raise ConfigError(f"There is no model '{name}' here. {answer}".strip())
         return answer
 
     def _find_vendor_model(self, name: str) -> RemoteModel | str:
