@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -47,6 +47,7 @@ def plan_blueprint(
     model: ModelLike | None = None,
     base_url: str | None = None,
     price: Price | tuple[float, float] | None = None,
+    providers: Mapping[str, ModelLike] | None = None,
     input_tokens: int = 2_000,
     output_tokens: int = 1_000,
 ) -> list[WorkflowPlan]:
@@ -61,7 +62,7 @@ def plan_blueprint(
     names = list(spec.workflows) if workflow is None else [require_workflow(workflow, spec.workflows)]
     options = {key: value for key, value in (("base_url", base_url), ("price", price)) if value is not None}
     default = os.environ.get("STRETTO_MODEL") or None
-    models = Models(spec, Findings(spec.source), model, default, {}, options, needs_keys=False)
+    models = Models(spec, Findings(spec.source), model, default, providers or {}, options, needs_keys=False)
     unpriced: set[str] = set()
 
     def attempts(agent: str, binding: str) -> CallRange:
