@@ -21,6 +21,8 @@ from stretto_studio.services.accounts.members import Members
 from stretto_studio.services.accounts.projects import Projects
 from stretto_studio.services.accounts.sessions import Sessions
 from stretto_studio.services.accounts.users import Users
+from stretto_studio.services.definitions.service import Definitions
+from stretto_studio.services.runs.service import Runs
 from stretto_studio.settings import Settings
 from stretto_studio.storage.database import Database
 
@@ -61,6 +63,8 @@ class Studio:
 
             self.projects, self.members = Projects(self), Members(self)
             self.users, self.sessions, self.api_keys = Users(self), Sessions(self), ApiKeys(self)
+            self.definitions = Definitions(self)
+            self.runs = Runs(self)
 
             self.cleanup = self.cleanup.pop_all()
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stretto_protocols import ConfigError, Provider, did_you_mean, register_secret
 from stretto_providers import (
@@ -21,7 +22,21 @@ from stretto_providers import (
 )
 from stretto_providers.gateway.catalog import EchoModel
 
+if TYPE_CHECKING:
+    from stretto_blueprint import BlueprintSpec
+
 _PRIVATE = "STRETTO_PRIVATE_"
+_SETTINGS = (
+    "models",
+    "upstreams",
+    "hooks",
+    "vendor_models",
+    "limits",
+    "tools",
+    "guardrails",
+    "variables",
+    "patterns",
+)
 
 
 @dataclass
@@ -31,6 +46,10 @@ class GatewayConfig:
     hooks: list[GatewayHook] = field(default_factory=list)
     vendor_models: bool = True
     limits: GatewayLimits = field(default_factory=GatewayLimits)
+    #: What uploaded blueprints may use: its `tools` and `guardrails`, variables and third-party patterns.
+    definitions: BlueprintSpec | None = None
+    variables: list[str] = field(default_factory=list)
+    patterns: list[str] = field(default_factory=list)
 
 
 def load_config(path: Path | None) -> GatewayConfig:
@@ -38,9 +57,10 @@ def load_config(path: Path | None) -> GatewayConfig:
     config = GatewayConfig()
     if path is not None:
         with _at(str(path)):
-            data = _mapping(_parse(path), [each.name for each in fields(config)])
+            data = _mapping(_parse(path), _SETTINGS)
             _read(config, data)
             config.hooks = _hooks(data.get("hooks") or [], path.parent)
+            _read_offers(config, data, path.resolve().parent)
     if url := os.environ.get(f"{_PRIVATE}BASE_URL"):
         with _at(f"{_PRIVATE}BASE_URL"):
             _add_private(config, url)
@@ -91,6 +111,32 @@ def _read(config: GatewayConfig, data: dict[str, Any]) -> None:
         for name, entry in _mapping(data.get("models")).items():
             with _at(name):
                 config.models[name] = _provider(entry, config.models)
+
+
+def _read_offers(config: GatewayConfig, data: dict[str, Any], folder: Path) -> None:
+    for setting in ("variables", "patterns"):
+        names = data.get(setting) or []
+        if not isinstance(names, list) or not all(isinstance(each, str) for each in names):
+            raise ConfigError(f"{setting} is a list of names.")
+        setattr(config, setting, names)
+    if config.variables:
+        from stretto_blueprint.environment import is_secret
+
+        if secret := next(filter(is_secret, config.variables), None):
+            raise ConfigError(
+                f"variables: {secret} is named like a secret, and any editor could read it. "
+                "Use it inside a tool or an upstream."
+            )
+    if sections := {name: data[name] for name in ("tools", "guardrails") if data.get(name)}:
+        from stretto_blueprint import BlueprintError, load_blueprint_from_str
+
+        text = json.dumps(
+            {"metadata": {"name": "config"}, "agents": {}, "workflows": {}, **sections}, default=str
+        )
+        try:
+            config.definitions = load_blueprint_from_str(text, "json", folder=folder, env=os.environ)
+        except BlueprintError as error:
+            raise ConfigError("\n".join(f"{each.path}: {each.message}" for each in error.issues)) from None
 
 
 def _hooks(references: Any, folder: Path) -> list[GatewayHook]:

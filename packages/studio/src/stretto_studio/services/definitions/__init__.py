@@ -1,0 +1,1 @@
+"""Agents, workflows and their versions, and the blueprints that they come from."""

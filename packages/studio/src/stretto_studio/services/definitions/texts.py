@@ -1,0 +1,122 @@
+"""A blueprint's YAML, brought in line with its entries while its comments and order stay."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from stretto_blueprint import BlueprintError
+from stretto_studio.services.definitions.documents import NAMED, Data, Entries, Key, assemble, mapping, same
+
+if TYPE_CHECKING:
+    from stretto_blueprint.source import Node
+
+
+def is_json(text: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(text), dict)
+    return False
+
+
+@lru_cache(maxsize=16)
+def tree(text: str) -> Node:
+    """Raises a `BlueprintError` for text that does not parse."""
+    from stretto_blueprint.source import LoadLimits, parse
+
+    return parse(text, "", is_json(text), LoadLimits())[0]
+
+
+def read(text: str) -> Data:
+    root = tree(text)
+    data: Data = root.data()
+    for section in ("metadata", "package"):  # 1.10 is not 1.1
+        if isinstance(mapping(data.get(section)).get("version"), int | float):
+            data[section]["version"] = mapping(mapping(root.items)[section].items)["version"].text
+    return data
+
+
+def write(entries: Entries, like: str = "") -> str:
+    """The YAML of these entries, as close to the text `like` as it can be."""
+    old = read(like) if like else {}
+    new = assemble(entries, old)
+    if like and same(old, new):
+        return like
+    for text in _attempts(like, new):
+        if _holds(text, new):
+            return text
+    return json.dumps(new, indent=2, ensure_ascii=False) + "\n"
+
+
+def with_key_renamed(text: str, old: Key, name: str) -> str:
+    """So that `write` finds the entry under its new name, and keeps its comments."""
+    for section in (old[0], "contracts") if text and old[0] == "workflows" else (old[0],) if text else ():
+        holder = mapping(tree(text).items).get(section)
+        if holder and (key := holder.keys.get(old[1])) and name not in holder.keys:
+            lines = text.split("\n")
+            with suppress(BlueprintError, IndexError):
+                line, at = lines[key.line - 1], key.column - 1
+                lines[key.line - 1] = line[:at] + line[at:].replace(old[1], name, 1)
+                tree(changed := "\n".join(lines))
+                text = changed
+    return text
+
+
+def _holds(text: str, data: Data) -> bool:
+    with suppress(BlueprintError):
+        return same(read(text), data)
+    return False
+
+
+def _attempts(like: str, new: Data) -> Iterator[str]:
+    from ruamel.yaml import YAML
+
+    if like and not is_json(like):
+        like = like.removeprefix("\ufeff").replace("\r\n", "\n")
+        cut = _without_entries(like, new)
+        yield cut
+        for text in (cut, like):  # cutting may have taken an anchor
+            with suppress(Exception):  # ruamel refuses some drafts, such as one with a duplicate key
+                yield _rewritten(text, json.dumps(new))
+    with suppress(Exception):
+        yield _rewritten(f"{next(iter(new))}: 0\n", json.dumps(new))
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = False, False  # type: ignore[assignment]
+    yaml.dump(new, plain := io.StringIO())
+    yield plain.getvalue()
+
+
+@lru_cache(maxsize=64)
+def _rewritten(text: str, new: str) -> str:
+    from stretto_optimization.yaml_edits import rewrite
+
+    return rewrite(text, read(text), json.loads(new))
+
+
+def _without_entries(text: str, new: Data) -> str:
+    """Drops the lines of each entry that is gone, with the comments above it."""
+    root, lines = tree(text), text.split("\n")
+    dropped: set[int] = set()
+    for section, (first, end) in _spans(root, lines, len(lines) - (not lines[-1])).items():
+        if section not in new:
+            dropped.update(range(first, end))
+        elif section in NAMED and new[section]:
+            while end > first and not lines[end - 1].strip():
+                end -= 1
+            for name, span in _spans(mapping(root.items)[section], lines, end).items():
+                dropped.update(() if name in new[section] else range(*span))
+    return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
+
+
+def _spans(node: Node, lines: list[str], end: int) -> dict[str, tuple[int, int]]:
+    spans = {}
+    for name, key in sorted(node.keys.items(), key=lambda item: -item[1].line):
+        first = min(key.line - 1, len(lines))
+        while first and re.match(rf" {{0,{key.column - 1}}}#", lines[first - 1]):
+            first -= 1
+        spans[name], end = (first, end), first
+    return spans

@@ -1,0 +1,137 @@
+"""Immutable versions, each found by the hash of its content."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from time import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from stretto_studio.services.definitions import texts
+from stretto_studio.services.definitions.documents import (
+    Data,
+    Entries,
+    assemble,
+    content_hash,
+    entries_of,
+    names_in,
+    part,
+)
+from stretto_studio.services.definitions.models import Pinned
+from stretto_studio.services.definitions.workspace import Workspace
+from stretto_studio.services.errors import ConflictError, NotFoundError
+from stretto_studio.storage.accounts import projects
+from stretto_studio.storage.columns import metadata, new_id, storable
+from stretto_studio.storage.definitions import agent_pins, agent_versions, workflow_versions
+
+VERSIONS = {"agents": agent_versions, "workflows": workflow_versions}
+
+
+def owner_column(section: str) -> sa.Column[Any]:
+    return VERSIONS[section].c[f"{section[:-1]}_id"]
+
+
+def numbered(connection: sa.Connection, section: str, owner_id: str, number: int | None) -> sa.Row[Any]:
+    table = VERSIONS[section]
+    query = table.select().where(owner_column(section) == owner_id, table.c.number == (number or 0))
+    if (row := connection.execute(query).first()) is None:
+        raise NotFoundError("version")
+    return row
+
+
+def pinned(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Pinned:
+    columns = [each for each in workflow_versions.c if each.name not in ("text", "layout")]
+    row = connection.execute(sa.select(*columns, projects.c.file).join(projects).where(*conditions)).first()
+    if row is None:
+        raise NotFoundError("version")
+    owner = (row.project_id, row.workflow_id, row.name)
+    return Pinned(*owner, row.id, row.number, row.hash, row.blueprint, row.agent_versions, row.file)
+
+
+class Publisher:
+    """Makes versions from one valid blueprint, `written`. They get the YAML that `like` has for `raw`."""
+
+    def __init__(self, space: Workspace, written: Data, by: str, note: str = "") -> None:
+        self._space, self._connection = space, space.connection
+        self._written = entries_of(written)
+        self._credit = {"created_by": storable(by), "note": storable(note)}
+        self._agents: dict[str, sa.Row[Any]] = {}
+
+    def everything(self, text: str) -> None:
+        """Each agent and workflow of the blueprint, whose YAML is `text`."""
+        raw = entries_of(texts.read(text))
+        for name in names_in(self._written, "agents"):
+            self.agent(name)
+        for name in names_in(self._written, "workflows"):
+            self.workflow(self._space.row("workflows", name), text, raw)
+
+    def agent(self, name: str) -> sa.Row[Any]:
+        if name not in self._agents:
+            owner, definition = self._space.row("agents", name), self._written["agents", name]
+            hash = content_hash({("", ""): definition})
+            found = self._find("agents", owner, hash, lambda: {"definition": definition})
+            self._agents[name] = self._make_current("agents", owner, found)
+        return self._agents[name]
+
+    def snapshot(self, owner: sa.Row[Any], text: str, raw: Entries | None = None) -> sa.Row[Any]:
+        """The version with this content. If it is new, it has no number."""
+        key = ("workflows", owner.name)
+        content = part(self._written, key)
+
+        def columns() -> Data:
+            own = part(entries_of(texts.read(text)) if raw is None else raw, key)
+            stored = {"blueprint": assemble(content), "text": texts.write(own, text)}
+            return {**stored, "name": owner.name, "layout": owner.layout, "agent_versions": {}}
+
+        return self._find("workflows", owner, content_hash(content), columns)
+
+    def workflow(self, owner: sa.Row[Any], text: str, raw: Entries | None = None) -> sa.Row[Any]:
+        version = self.snapshot(owner, text, raw)
+        agents = {name: self.agent(name) for name in version.blueprint["agents"]}
+        if version.number is None and agents:
+            pins = [{"version_id": version.id, "agent_version_id": each.id} for each in agents.values()]
+            self._connection.execute(agent_pins.insert(), pins)
+        numbers = {name: each.number for name, each in agents.items()}
+        return self._make_current("workflows", owner, version, agent_versions=numbers, layout=owner.layout)
+
+    def _find(self, section: str, owner: sa.Row[Any], hash: str, columns: Callable[[], Data]) -> sa.Row[Any]:
+        table, owned = VERSIONS[section], owner_column(section)
+        query = table.select().where(owned == owner.id, table.c.hash == hash)
+        if found := self._connection.execute(query).first():
+            return found
+        values = {"id": new_id("ver"), "project_id": owner.project_id, owned.name: owner.id, "hash": hash}
+        insert = table.insert().values(**values, **columns(), **self._credit)
+        return self._connection.execute(insert.returning(table)).one()
+
+    def _make_current(
+        self, section: str, owner: sa.Row[Any], version: sa.Row[Any], **more: Any
+    ) -> sa.Row[Any]:
+        table = VERSIONS[section]
+        if version.number is None:
+            last = sa.select(sa.func.max(table.c.number)).where(owner_column(section) == owner.id)
+            values = {"number": (self._connection.scalar(last) or 0) + 1, "created": time(), **self._credit}
+            change = table.update().where(table.c.id == version.id).values(**values, **more)
+            version = self._connection.execute(change.returning(table)).one()
+        state = self._space.state((section, owner.name))
+        if (owner.version, owner.published) != (version.number, state):
+            self._space.update(section, owner.id, version=version.number, published=state, updated=time())
+        return version
+
+
+def require_unpinned(connection: sa.Connection, section: str, owner: sa.Row[Any]) -> None:
+    """Raises a `ConflictError` that names something which needs one of its versions."""
+    versions = sa.select(VERSIONS[section].c.id).where(owner_column(section) == owner.id)
+    what = f"The {section[:-1]} '{owner.name}' cannot be deleted"
+    if section == "agents":
+        query = sa.select(workflow_versions.c.name, workflow_versions.c.number).join(agent_pins)
+        if user := connection.execute(query.where(agent_pins.c.agent_version_id.in_(versions))).first():
+            raise ConflictError(f"{what}: version {user.number} of the workflow '{user.name}' pins it.")
+        return
+    for table in metadata.sorted_tables:
+        for key in table.foreign_keys:
+            ids = {"workflow_versions": versions, "workflows": [owner.id]}.get(key.column.table.name)
+            if ids is not None and not key.ondelete:
+                found = sa.select(*table.primary_key).where(key.parent.in_(ids)).limit(1)  # type: ignore[arg-type]
+                if first := connection.scalar(found):
+                    raise ConflictError(f"{what}: {table.name} pin it, such as {first}. Delete them first.")
