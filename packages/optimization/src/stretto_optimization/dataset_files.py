@@ -41,18 +41,31 @@ def read_file(path: Path, max_bytes: int) -> bytes:
 
 def read_rows(content: bytes, path: Path, input_column: str, encoding: str | None) -> Iterator[Row]:
     """`path` only gives the format, and a name for errors."""
-    suffix = _format_of(path)
+    suffix, text = _format_of(path), _decoded(content, path, encoding)
+    if suffix in _TABLES:
+        return _table_rows(text, path, input_column)
+    return _json_rows(text, path) if suffix in _LINES else _yaml_rows(text, path)
+
+
+def columns_in(content: bytes, path: Path, input_column: str, encoding: str | None) -> list[str]:
+    """A file's own names for its columns, to choose among even if none is `input_column`."""
+    if _format_of(path) not in _TABLES:
+        rows = islice(read_rows(content, path, input_column, encoding), 100)
+        return [*{column_name(name): None for _, row in rows if isinstance(row, dict) for name in row}]
+    headers = [names for _, _, names in _possible_headers(_decoded(content, path, encoding))]
+    best = max(headers, key=lambda names: (input_column in names, sum(map(bool, names))), default=[])
+    return [name for name in best if name]
+
+
+def _decoded(content: bytes, path: Path, encoding: str | None) -> str:
     try:
         marked = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = content.decode(encoding or ("utf-16" if marked else "utf-8")).lstrip("\ufeff")
+        return content.decode(encoding or ("utf-16" if marked else "utf-8")).lstrip("\ufeff")
     except (ValueError, LookupError):
         raise DatasetError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, such as "
             "cp1252 (--encoding)."
         ) from None
-    if suffix in _TABLES:
-        return _table_rows(text, path, input_column)
-    return _json_rows(text, path) if suffix in _LINES else _yaml_rows(text, path)
 
 
 def _format_of(path: Path) -> str:
@@ -62,7 +75,6 @@ def _format_of(path: Path) -> str:
 
 
 def _table_rows(text: str, path: Path, input_column: str) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     delimiter, skipped = _find_header(text, path, input_column)
     lines = islice(io.StringIO(text, newline=""), skipped, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -90,14 +102,20 @@ def _table_rows(text: str, path: Path, input_column: str) -> Iterator[Row]:
         ) from None
 
 
-def _find_header(text: str, path: Path, input_column: str) -> tuple[str, int]:
-    """The delimiter, and how many lines (a title, notes, `sep=;`) stand above the header."""
+def _possible_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     for number, line in enumerate(islice(io.StringIO(text, newline=""), _HEADER_WITHIN)):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if input_column in map(column_name, cells):
-                # With one column, a comma in a row is part of its text.
-                return delimiter if len(cells) > 1 else "\0", number
+            yield number, delimiter, [column_name(cell) for cell in cells]
+
+
+def _find_header(text: str, path: Path, input_column: str) -> tuple[str, int]:
+    """The delimiter, and how many lines (a title, notes, `sep=;`) stand above the header."""
+    for number, delimiter, names in _possible_headers(text):
+        if input_column in names:
+            # With one column, a comma in a row is part of its text.
+            return delimiter if len(names) > 1 else "\0", number
     raise DatasetError(
         f"{path} has no header with the column '{input_column}'. Name the columns input and expected, or "
         "say which they are (--column input=NAME)."

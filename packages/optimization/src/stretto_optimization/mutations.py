@@ -45,7 +45,10 @@ def mutate(spec: Mapping[str, Any], mutations: Iterable[Mutation]) -> Spec:
     """A changed copy."""
     changed = copy_of(spec)
     for mutation in mutations:
-        mutation.apply(changed)
+        try:
+            mutation.apply(changed)
+        except (TypeError, AttributeError, LookupError):  # an earlier one left a value of the wrong kind
+            raise MutationError(f"The blueprint has no place for this: {mutation.summary()}.") from None
     return copy_of(changed)
 
 
@@ -145,6 +148,8 @@ class SetConfig(Mutation):
         return self.path.split(".") if isinstance(self.path, str) else self.path
 
     def apply(self, spec: Spec) -> None:
+        if not self.keys:
+            raise MutationError("The path to set is empty.")
         *above, last = self.keys
         if len(above) > 1 and above[0] in ("agents", "workflows", "providers"):
             entry(spec, above[0], above[1])

@@ -140,8 +140,7 @@ class Optimizer:
                 return session
             session.plan = plan
         else:
-            session = Session(self.id, self.workflow, self._pins, plan, self.spec)
-            session.candidates.append(Candidate(BASELINE, "the blueprint as it is", status="accepted"))
+            session = Session.new(self.id, self.workflow, self._pins, plan, self.spec)
         search = Search(session, bench, self._build, self._train, self._validation, self._on_event)
         async with tracked(bench, session, self.dataset):
             search.note(

@@ -42,6 +42,9 @@ class Proposal:
     #: By default, what its mutations do.
     summary: str = ""
 
+    def describe(self) -> str:
+        return self.summary or ", ".join(each.summary() for each in self.mutations)
+
 
 class Strategy(Protocol):
     """Has one turn in each iteration. Keep no state in it: a session may resume in another process."""
@@ -163,8 +166,7 @@ class Search:
                 return None
         if len(candidates) > self.bench.ceilings.candidates:
             return None
-        id = f"c{len(candidates)}"
-        summary = proposal.summary or ", ".join(each.summary() for each in proposal.mutations)
+        id, summary = f"c{len(candidates)}", proposal.describe()
         candidates.append(
             Candidate(id, summary, parent, strategy, self.iteration, mutations, [*proposal.aims])
         )

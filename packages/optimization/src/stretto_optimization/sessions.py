@@ -120,6 +120,11 @@ class Session(Record):
     created: float = field(default_factory=time)
 
     @classmethod
+    def new(cls, id: str, workflow: str, pins: dict[str, Any], plan: Plan, spec: Spec) -> Self:
+        baseline = Candidate(BASELINE, "the blueprint as it is", status="accepted")
+        return cls(id, workflow, pins, plan, spec, candidates=[baseline])
+
+    @classmethod
     def load(cls, store: Store, id: str) -> Self:
         return cls.from_dict(store.find(id, cls.KIND))
 

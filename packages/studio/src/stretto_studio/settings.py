@@ -106,6 +106,14 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     run_max_tool_calls: int = Field(default=20_000, ge=1)
     run_budget: float | None = Field(default=None, gt=0, le=1e9)
 
+    #: The most cases in one dataset.
+    max_dataset_cases: int = Field(default=100_000, ge=1)
+    #: The most that one evaluation, experiment or optimization may ask for.
+    max_case_runs: int = Field(default=1_000_000, ge=1)
+    max_case_repeats: int = Field(default=100, ge=1)
+    max_case_concurrency: int = Field(default=64, ge=1)
+    max_candidates: int = Field(default=64, ge=1)
+
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     #: `auto` is text at a terminal, and JSON elsewhere.
     log_format: Annotated[Literal["auto", "json", "text"], AnyCase] = "auto"

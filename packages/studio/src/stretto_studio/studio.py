@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
@@ -16,12 +17,23 @@ from stretto_studio.gateway.keys import open_keys
 from stretto_studio.jobs.local import execute_locally
 from stretto_studio.jobs.outbox import Handler, Outbox
 from stretto_studio.launch import ModelChoice, home, open_journal
+from stretto_studio.measuring import open_store
 from stretto_studio.services.accounts.keys import ApiKeys
 from stretto_studio.services.accounts.members import Members
 from stretto_studio.services.accounts.projects import Projects
 from stretto_studio.services.accounts.sessions import Sessions
 from stretto_studio.services.accounts.users import Users
 from stretto_studio.services.definitions.service import Definitions
+from stretto_studio.services.measuring.bundles import Bundles
+from stretto_studio.services.measuring.cases import Cases
+from stretto_studio.services.measuring.datasets import Datasets
+from stretto_studio.services.measuring.evaluations import Evaluations
+from stretto_studio.services.measuring.evaluators import Evaluators
+from stretto_studio.services.measuring.experiments import Experiments
+from stretto_studio.services.measuring.optimizations import Optimizations
+from stretto_studio.services.measuring.results import Results
+from stretto_studio.services.measuring.setups import Setups
+from stretto_studio.services.measuring.work import erase_results
 from stretto_studio.services.runs.service import Runs
 from stretto_studio.settings import Settings
 from stretto_studio.storage.database import Database
@@ -65,6 +77,12 @@ class Studio:
             self.users, self.sessions, self.api_keys = Users(self), Sessions(self), ApiKeys(self)
             self.definitions = Definitions(self)
             self.runs = Runs(self)
+            self.result_store = opened(open_store())
+            self.datasets, self.cases, self.evaluators = Datasets(self), Cases(self), Evaluators(self)
+            self.bundles, self.setups, self.results = Bundles(self), Setups(self), Results(self)
+            self.evaluations, self.experiments = Evaluations(self), Experiments(self)
+            self.optimizations = Optimizations(self)
+            self.projects.before_delete.append(partial(erase_results, self))
 
             self.cleanup = self.cleanup.pop_all()
 

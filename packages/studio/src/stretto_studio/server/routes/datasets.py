@@ -15,8 +15,10 @@ from stretto_studio.services.measuring.models.datasets import (
     Dataset,
     DatasetCase,
     DatasetChange,
+    DatasetFile,
     DatasetFormat,
     DatasetImport,
+    DatasetPreview,
     DatasetVersion,
     NewCase,
     NewDataset,
@@ -37,6 +39,12 @@ def list_datasets(studio: Services, caller: Who, paging: Paged, project: InProje
 @router.post("", status_code=201)
 def create_dataset(studio: Services, caller: Who, new: NewDataset, project: InProject = None) -> Dataset:
     return studio.datasets.create(caller, project, new)
+
+
+@router.post("/preview")
+def preview_dataset_file(studio: Services, caller: Who, file: DatasetFile) -> DatasetPreview:
+    """How the file would be read. Nothing is saved."""
+    return studio.cases.preview(file)
 
 
 @router.get("/{dataset_id}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 
@@ -67,10 +67,11 @@ def list_compared_cases(
     baseline: Id,
     candidate: Id,
     paging: Paged,
-    change: CaseChange | None = None,
+    change: CaseChange | Literal["changed"] | None = None,
+    failing: Annotated[bool, Query(description="Only cases with a run that did not pass.")] = False,
 ) -> Page[ComparedCase]:
     """Side by side, with the largest regressions first."""
-    return studio.results.side_by_side(caller, baseline, candidate, change, paging)
+    return studio.results.side_by_side(caller, baseline, candidate, change, failing, paging)
 
 
 @router.get("/evaluations")

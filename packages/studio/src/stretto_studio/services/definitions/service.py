@@ -87,7 +87,7 @@ class Definitions:
         with self._database.read() as connection:
             row = self.find(connection, caller, workflow, project, role)
             if role != "viewer":
-                self._require_usable(caller, row)
+                self.require_usable(caller, row)
             if not draft or row.file:
                 if version is None and row.version is None:
                     raise ConflictError(f"'{row.name}' has no version yet. Publish it, or use its draft.")
@@ -102,7 +102,7 @@ class Definitions:
             made = Publisher(space, checked.written, caller.name).snapshot(row, text)
             return versions.pinned(connection, workflow_versions.c.id == made.id)
 
-    def _require_usable(self, caller: Caller, row: sa.Row[Any]) -> None:
+    def require_usable(self, caller: Caller, row: sa.Row[Any]) -> None:
         if row.file and not self._is_served(row.file):
             raise ConflictError(f"{Path(row.file).name} is not being served. Start the server with it.")
         if (key := caller.key) and not (key.allows(row.name) or key.allows(f"{row.project}/{row.name}")):

@@ -48,6 +48,15 @@ class DatasetFile(Input):
     encoding: Name | None = Field(default=None, description="If it is not UTF-8 or UTF-16.")
 
 
+class DatasetPreview(Output):
+    #: The file's own, in lower case.
+    columns: list[str]
+    cases: int
+    sample: list[DatasetCase]
+    #: Why it cannot be imported, or nothing.
+    problem: str
+
+
 class NewDataset(Input):
     name: Name
     description: Description = ""

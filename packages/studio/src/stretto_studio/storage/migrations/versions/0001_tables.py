@@ -30,6 +30,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("file", name=op.f("uq_projects_file")),
     )
     op.create_table(
+        "run_feed",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("cursor", sa.BigInteger(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run_feed")),
+    )
+    op.create_table(
         "sign_in_attempts",
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
@@ -67,6 +74,27 @@ def upgrade() -> None:
         sa.UniqueConstraint("project_id", "name", name=op.f("uq_agents_project_id_name")),
     )
     op.create_table(
+        "datasets",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("cases", sa.Integer(), nullable=False),
+        sa.Column("last_position", sa.Integer(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("edited", sa.Boolean(), nullable=False),
+        sa.Column("bundle", sa.Text(), nullable=True),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("updated", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_datasets_project_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_datasets")),
+    )
+    op.create_index(
+        op.f("ix_datasets_project_id_created_id"), "datasets", ["project_id", "created", "id"], unique=False
+    )
+    op.create_table(
         "drafts",
         sa.Column("project_id", sa.Text(), nullable=False),
         sa.Column("data", sa.JSON(), nullable=False),
@@ -77,6 +105,63 @@ def upgrade() -> None:
             ["project_id"], ["projects.id"], name=op.f("fk_drafts_project_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("project_id", name=op.f("pk_drafts")),
+    )
+    op.create_table(
+        "evaluators",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("config", sa.JSON(), nullable=False),
+        sa.Column("bundle", sa.Text(), nullable=True),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("updated", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_evaluators_project_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_evaluators")),
+    )
+    op.create_index(
+        op.f("ix_evaluators_project_id_created_id"),
+        "evaluators",
+        ["project_id", "created", "id"],
+        unique=False,
+    )
+    op.create_table(
+        "measurements",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("workflow_id", sa.Text(), nullable=False),
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("simulated", sa.Boolean(), nullable=False),
+        sa.Column("pins", sa.JSON(), nullable=False),
+        sa.Column("progress", sa.JSON(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("promotion", sa.JSON(), nullable=True),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("given", sa.JSON(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=True),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("started", sa.Double(), nullable=True),
+        sa.Column("ended", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_measurements_project_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_measurements")),
+    )
+    op.create_index(
+        op.f("ix_measurements_project_id_kind_created_id"),
+        "measurements",
+        ["project_id", "kind", "created", "id"],
+        unique=False,
     )
     op.create_table(
         "members",
@@ -107,6 +192,48 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_sessions_expires"), "sessions", ["expires"], unique=False)
     op.create_index(op.f("ix_sessions_user_id"), "sessions", ["user_id"], unique=False)
+    op.create_table(
+        "spend",
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("seconds", sa.Integer(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("unpriced_calls", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_spend_project_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint(
+            "project_id", "seconds", "start", "workflow", "agent", "model", name=op.f("pk_spend")
+        ),
+    )
+    op.create_index(op.f("ix_spend_seconds_start"), "spend", ["seconds", "start"], unique=False)
+    op.create_table(
+        "threads",
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("simulated", sa.Boolean(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=True),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("workflow_id", sa.Text(), nullable=True),
+        sa.Column("updated", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_threads_project_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("project_id", "simulated", "name", name=op.f("pk_threads")),
+    )
+    op.create_index(
+        op.f("ix_threads_project_id_updated_run_id"),
+        "threads",
+        ["project_id", "updated", "run_id"],
+        unique=False,
+    )
     op.create_table(
         "workflows",
         sa.Column("id", sa.Text(), nullable=False),
@@ -148,6 +275,86 @@ def upgrade() -> None:
         sa.UniqueConstraint("agent_id", "number", name=op.f("uq_agent_versions_agent_id_number")),
     )
     op.create_index(op.f("ix_agent_versions_project_id"), "agent_versions", ["project_id"], unique=False)
+    op.create_table(
+        "case_results",
+        sa.Column("evaluation", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("repeat", sa.Integer(), nullable=False),
+        sa.Column("measurement_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["measurement_id"],
+            ["measurements.id"],
+            name=op.f("fk_case_results_measurement_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("evaluation", "position", "repeat", name=op.f("pk_case_results")),
+    )
+    op.create_index(
+        op.f("ix_case_results_evaluation_key"), "case_results", ["evaluation", "key"], unique=False
+    )
+    op.create_index(
+        op.f("ix_case_results_evaluation_status_position_repeat"),
+        "case_results",
+        ["evaluation", "status", "position", "repeat"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_case_results_measurement_id"), "case_results", ["measurement_id"], unique=False)
+    op.create_table(
+        "dataset_cases",
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name=op.f("fk_dataset_cases_dataset_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("dataset_id", "version", "position", name=op.f("pk_dataset_cases")),
+        sa.UniqueConstraint(
+            "dataset_id", "version", "key", name=op.f("uq_dataset_cases_dataset_id_version_key")
+        ),
+    )
+    op.create_table(
+        "dataset_versions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("cases", sa.Integer(), nullable=False),
+        sa.Column("splits", sa.JSON(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name=op.f("fk_dataset_versions_dataset_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_dataset_versions")),
+        sa.UniqueConstraint("dataset_id", "hash", name=op.f("uq_dataset_versions_dataset_id_hash")),
+        sa.UniqueConstraint("dataset_id", "number", name=op.f("uq_dataset_versions_dataset_id_number")),
+    )
+    op.create_table(
+        "evaluator_revisions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("evaluator_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("config", sa.JSON(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["evaluator_id"],
+            ["evaluators.id"],
+            name=op.f("fk_evaluator_revisions_evaluator_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_evaluator_revisions")),
+        sa.UniqueConstraint(
+            "evaluator_id", "number", name=op.f("uq_evaluator_revisions_evaluator_id_number")
+        ),
+    )
     op.create_table(
         "workflow_versions",
         sa.Column("id", sa.Text(), nullable=False),
@@ -198,3 +405,257 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("version_id", "agent_version_id", name=op.f("pk_agent_pins")),
     )
     op.create_index(op.f("ix_agent_pins_agent_version_id"), "agent_pins", ["agent_version_id"], unique=False)
+    op.create_table(
+        "measurement_pins",
+        sa.Column("measurement_id", sa.Text(), nullable=False),
+        sa.Column("workflow_version_id", sa.Text(), nullable=True),
+        sa.Column("dataset_version_id", sa.Text(), nullable=True),
+        sa.Column("evaluator_revision_id", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["dataset_version_id"],
+            ["dataset_versions.id"],
+            name=op.f("fk_measurement_pins_dataset_version_id"),
+            initially="DEFERRED",
+            deferrable=True,
+        ),
+        sa.ForeignKeyConstraint(
+            ["evaluator_revision_id"],
+            ["evaluator_revisions.id"],
+            name=op.f("fk_measurement_pins_evaluator_revision_id"),
+            initially="DEFERRED",
+            deferrable=True,
+        ),
+        sa.ForeignKeyConstraint(
+            ["measurement_id"],
+            ["measurements.id"],
+            name=op.f("fk_measurement_pins_measurement_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["workflow_version_id"],
+            ["workflow_versions.id"],
+            name=op.f("fk_measurement_pins_workflow_version_id"),
+            initially="DEFERRED",
+            deferrable=True,
+        ),
+    )
+    op.create_index(
+        op.f("ix_measurement_pins_dataset_version_id"),
+        "measurement_pins",
+        ["dataset_version_id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_measurement_pins_evaluator_revision_id"),
+        "measurement_pins",
+        ["evaluator_revision_id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_measurement_pins_measurement_id"), "measurement_pins", ["measurement_id"], unique=False
+    )
+    op.create_index(
+        op.f("ix_measurement_pins_workflow_version_id"),
+        "measurement_pins",
+        ["workflow_version_id"],
+        unique=False,
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("shelf", sa.Text(), nullable=False),
+        sa.Column("evaluation_id", sa.Text(), nullable=True),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("workflow_id", sa.Text(), nullable=True),
+        sa.Column("version_id", sa.Text(), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("simulated", sa.Boolean(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("search", sa.LargeBinary(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=True),
+        sa.Column("line", sa.Text(), nullable=True),
+        sa.Column("turn", sa.BigInteger(), nullable=True),
+        sa.Column("fork_of", sa.Text(), nullable=True),
+        sa.Column("retry_of", sa.Text(), nullable=True),
+        sa.Column("origin", sa.Text(), nullable=True),
+        sa.Column("created_by", sa.Text(), nullable=True),
+        sa.Column("key_id", sa.Text(), nullable=True),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("managed", sa.Boolean(), nullable=False),
+        sa.Column("cancelling", sa.Boolean(), nullable=False),
+        sa.Column("mirrored", sa.Double(), nullable=True),
+        sa.Column("resumes", sa.Double(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("counted", sa.BigInteger(), nullable=False),
+        sa.Column("step_count", sa.BigInteger(), nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("unpriced_calls", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("started", sa.Double(), nullable=True),
+        sa.Column("ended", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_runs_project_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["version_id"], ["workflow_versions.id"], name=op.f("fk_runs_version_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+    )
+    op.create_index(
+        op.f("ix_runs_fork_of"),
+        "runs",
+        ["fork_of"],
+        unique=False,
+        sqlite_where=sa.text("fork_of IS NOT NULL"),
+        postgresql_where=sa.text("fork_of IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_runs_line_ended_turn"),
+        "runs",
+        ["line", "ended", "turn"],
+        unique=False,
+        sqlite_where=sa.text("line IS NOT NULL"),
+        postgresql_where=sa.text("line IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_runs_origin"),
+        "runs",
+        ["origin"],
+        unique=False,
+        sqlite_where=sa.text("origin IS NOT NULL"),
+        postgresql_where=sa.text("origin IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_runs_project_id_idempotency_key"),
+        "runs",
+        ["project_id", "idempotency_key"],
+        unique=True,
+        sqlite_where=sa.text("idempotency_key IS NOT NULL"),
+        postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+    )
+    op.create_index(op.f("ix_runs_project_id_revision"), "runs", ["project_id", "revision"], unique=False)
+    op.create_index(
+        op.f("ix_runs_retry_of"),
+        "runs",
+        ["retry_of"],
+        unique=False,
+        sqlite_where=sa.text("retry_of IS NOT NULL"),
+        postgresql_where=sa.text("retry_of IS NOT NULL"),
+    )
+    op.create_index(op.f("ix_runs_revision"), "runs", ["revision"], unique=False)
+    op.create_index(op.f("ix_runs_shelf_created_id"), "runs", ["shelf", "created", "id"], unique=False)
+    op.create_index(op.f("ix_runs_shelf_search"), "runs", ["shelf", "search"], unique=False)
+    op.create_index(
+        op.f("ix_runs_shelf_simulated_created_id"),
+        "runs",
+        ["shelf", "simulated", "created", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_runs_shelf_source_created_id"), "runs", ["shelf", "source", "created", "id"], unique=False
+    )
+    op.create_index(
+        op.f("ix_runs_shelf_status_created_id"), "runs", ["shelf", "status", "created", "id"], unique=False
+    )
+    op.create_index(
+        op.f("ix_runs_shelf_workflow_created_id"),
+        "runs",
+        ["shelf", "workflow", "created", "id"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_runs_status_id"), "runs", ["status", "id"], unique=False)
+    op.create_index(
+        op.f("ix_runs_thread_shelf_created_id"),
+        "runs",
+        ["thread", "shelf", "created", "id"],
+        unique=False,
+        sqlite_where=sa.text("thread IS NOT NULL"),
+        postgresql_where=sa.text("thread IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_runs_version_id_shelf_created_id"),
+        "runs",
+        ["version_id", "shelf", "created", "id"],
+        unique=False,
+        sqlite_where=sa.text("version_id IS NOT NULL"),
+        postgresql_where=sa.text("version_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_runs_workflow_id_shelf_created_id"),
+        "runs",
+        ["workflow_id", "shelf", "created", "id"],
+        unique=False,
+        sqlite_where=sa.text("workflow_id IS NOT NULL"),
+        postgresql_where=sa.text("workflow_id IS NOT NULL"),
+    )
+    op.create_table(
+        "run_agents",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("shelf", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name=op.f("fk_run_agents_run_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("run_id", "agent", name=op.f("pk_run_agents")),
+    )
+    op.create_index(
+        op.f("ix_run_agents_shelf_agent_created_run_id"),
+        "run_agents",
+        ["shelf", "agent", "created", "run_id"],
+        unique=False,
+    )
+    op.create_table(
+        "run_questions",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("question", sa.JSON(), nullable=False),
+        sa.Column("asked", sa.Double(), nullable=False),
+        sa.Column("answer", sa.JSON(), nullable=True),
+        sa.Column("decision", sa.Text(), nullable=True),
+        sa.Column("answered_by", sa.Text(), nullable=True),
+        sa.Column("answered", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name=op.f("fk_run_questions_run_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("run_id", "id", name=op.f("pk_run_questions")),
+    )
+    op.create_index(
+        op.f("ix_run_questions_project_id_state_asked_run_id_id"),
+        "run_questions",
+        ["project_id", "state", "asked", "run_id", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_run_questions_state_asked_run_id_id"),
+        "run_questions",
+        ["state", "asked", "run_id", "id"],
+        unique=False,
+    )
+    op.create_table(
+        "run_requests",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name=op.f("fk_run_requests_run_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pk_run_requests")),
+    )
+    op.create_table(
+        "run_signals",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("cancel", sa.Boolean(), nullable=False),
+        sa.Column("watched", sa.Double(), nullable=False),
+        sa.Column("progress", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name=op.f("fk_run_signals_run_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pk_run_signals")),
+    )
