@@ -13,18 +13,34 @@ function page(path: string, load: () => Promise<{ default: ComponentType }>): Ro
 /** Under /p/:project. */
 const projectPages: RouteObject[] = [
   { index: true, element: <Navigate to="overview" replace /> },
+  page("overview", () => import("./pages/overview/OverviewPage")),
   // Build
+  page("agents", () => import("./pages/agents/AgentsPage")),
+  page("agents/:id", () => import("./pages/agents/AgentPage")),
+  page("diff", () => import("./pages/diff/DiffPage")),
+  page("workflows", () => import("./pages/workflows/WorkflowsPage")),
+  page("workflows/:id", () => import("./pages/workflows/BuilderPage")),
 
   // Observe
+  page("simulate", () => import("./pages/simulate/SimulatePage")),
+  page("runs", () => import("./pages/runs/RunsPage")),
+  page("runs/:id", () => import("./pages/runs/RunPage")),
+  page("inbox", () => import("./pages/inbox/InboxPage")),
+  page("traces", () => import("./pages/traces/TracesPage")),
+  page("costs", () => import("./pages/costs/CostsPage")),
 
   // Improve
 
   // Manage
+  page("governance", () => import("./pages/governance/GovernancePage")),
+  page("providers", () => import("./pages/providers/ProvidersPage")),
   page("members", () => import("./pages/accounts/MembersPage")),
 ];
 
 const otherPages: RouteObject[] = [
   { index: true, Component: Home },
+  page("projects", () => import("./pages/projects/ProjectsPage")),
+  page("docs/*", () => import("./pages/docs/DocsPage")),
   page("users", () => import("./pages/accounts/UsersPage")),
   { path: "*", Component: NotFound },
 ];

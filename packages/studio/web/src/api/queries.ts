@@ -40,7 +40,12 @@ export interface PageOf<T> {
 export function usePages<T>(
   queryKey: QueryKey,
   load: (cursor: string | undefined, signal: AbortSignal) => Promise<PageOf<T>>,
-  options: { enabled?: boolean; refetchInterval?: number | false } = {},
+  options: {
+    enabled?: boolean;
+    refetchInterval?: number | false;
+    gcTime?: number;
+    refetchOnWindowFocus?: boolean;
+  } = {},
 ) {
   const query = useInfiniteQuery({
     queryKey,

@@ -1,4 +1,4 @@
-import { Component, lazy, memo, type ReactNode, Suspense } from "react";
+import { Component, lazy, memo, type ReactNode, Suspense, useMemo } from "react";
 import { Badge, Button, JsonView, Notice, type Tone } from "@/ui";
 import { type Answering, Form, SingleInput, Takeover } from "./answerable";
 import { asText, type Data, place, type Shown, type UIComponent } from "./components";
@@ -72,10 +72,12 @@ export const ComponentView = memo(function ComponentView({
 /** A run's components, inside their layouts. */
 export function Components({ shown, onAction }: { shown: Shown } & Pick<ViewProps, "onAction">) {
   const { roots, children } = place(shown);
+  // A form that no question waits on sends its answer in the way that a button sends its action.
+  const onAnswer = useMemo(() => onAction && ((answer: unknown) => onAction(asText(answer))), [onAction]);
   function draw(id: string): ReactNode {
     const component = shown.get(id) as UIComponent;
     const inside = children.get(id);
-    if (!inside) return <ComponentView key={id} component={component} onAction={onAction} />;
+    if (!inside) return <ComponentView key={id} component={component} onAction={onAction} onAnswer={onAnswer} />;
     return (
       <div key={id} className={styles.layout} data-component="layout" data-direction={asText(component.data.direction)}>
         {inside.map(draw)}

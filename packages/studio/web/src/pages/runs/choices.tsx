@@ -1,0 +1,54 @@
+import { useQuery } from "@tanstack/react-query";
+import { api, unwrap } from "@/api/client";
+import { allPages } from "@/api/queries";
+import { sentenceCase } from "@/lib/format";
+import { useProject } from "@/lib/project";
+import { Select } from "@/ui";
+import { STATUSES } from "./run";
+
+export function useWorkflows() {
+  const project = useProject().id;
+  return useQuery({
+    queryKey: ["workflows", "choices", project],
+    queryFn: () =>
+      allPages((cursor) => unwrap(api.GET("/api/workflows", { params: { query: { project, cursor, limit: 1000 } } }))),
+  });
+}
+
+export function useModelNames(enabled: boolean): string[] {
+  const project = useProject().id;
+  const { data } = useQuery({
+    queryKey: ["catalog", "models", project],
+    queryFn: () => unwrap(api.GET("/api/catalog", { params: { query: { project } } })),
+    enabled,
+  });
+  return data?.models.map((model) => model.name) ?? [];
+}
+
+/** Chooses by name, which runs from outside the studio have too. A link may give an id. */
+export function WorkflowFilter({ value, onChange }: { value: string; onChange: (name: string) => void }) {
+  const workflows = useWorkflows().data ?? [];
+  const chosen = workflows.find((each) => each.id === value)?.name ?? value;
+  const names = new Set([...workflows.map((each) => each.name), chosen].filter(Boolean));
+  return (
+    <Select aria-label="Workflow" value={chosen} onChange={(event) => onChange(event.target.value)}>
+      <option value="">Any workflow</option>
+      {[...names].map((name) => (
+        <option key={name}>{name}</option>
+      ))}
+    </Select>
+  );
+}
+
+export function StatusFilter({ value, onChange }: { value: string; onChange: (status: string) => void }) {
+  return (
+    <Select aria-label="Status" value={value} onChange={(event) => onChange(event.target.value)}>
+      <option value="">Any status</option>
+      {STATUSES.map((status) => (
+        <option key={status} value={status}>
+          {sentenceCase(status)}
+        </option>
+      ))}
+    </Select>
+  );
+}
