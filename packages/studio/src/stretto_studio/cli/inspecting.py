@@ -60,11 +60,16 @@ def list_runs(
 
 def show(run_id: options.RunId, json: options.Json = False, home: options.Home = None) -> None:
     """Show a run: its input, its numbered steps, and its answer or what it waits for."""
-    from stretto_studio.cli import questions, terminal
+    from stretto_studio.cli import questions, server_runs, terminal
     from stretto_studio.launch import open_journal
+    from stretto_studio.services.runs.records import find
 
     with terminal.session(json, home) as session, open_journal(create=False) as journal:
-        record, steps = journal.get(run_id), journal.steps(run_id)
+        if find(journal, run_id) or not server_runs.has_studio():
+            record, steps = journal.get(run_id), journal.steps(run_id)
+        else:
+            with server_runs.opened(run_id) as (studio, caller):
+                record, steps = server_runs.record_of(studio, caller, run_id), []
         if json:
             pending = questions.pending_data(session, record)
             terminal.show_json({**_overview(record), "pending": pending, "steps": steps})
@@ -97,18 +102,27 @@ def show(run_id: options.RunId, json: options.Json = False, home: options.Home =
             terminal.show(f"\nError: {record.error}")
         if record.pending:
             terminal.show(f"\n{questions.how_to_answer(session, record)}")
-        elif record.status not in ("completed", "running"):
+        elif record.status not in ("completed", "running", "queued"):
             terminal.show(f"\nGo on with: {session.command('resume', run_id)}")
 
 
 def cancel(run_id: options.RunId, json: options.Json = False, home: options.Home = None) -> None:
-    """Give up a run that waits or was interrupted. That frees its thread."""
-    from stretto_studio.cli import terminal
+    """Give up a run that waits, was interrupted, or is the server's. That frees its thread."""
+    from stretto_protocols import RunBusyError, UnknownRunError
+    from stretto_studio.cli import server_runs, terminal
     from stretto_studio.launch import open_journal
 
     with terminal.session(json, home), open_journal(create=False) as journal:
-        record = journal.cancel(run_id)
-        terminal.show_json(_overview(record)) if json else terminal.show(f"Run {run_id} is cancelled.")
+        try:
+            record = journal.cancel(run_id)
+        except (RunBusyError, UnknownRunError):
+            if not server_runs.has_studio():
+                raise
+            with server_runs.opened(run_id) as (studio, caller):
+                studio.runs.control.cancel(caller, run_id)
+                record = server_runs.record_of(studio, caller, run_id)
+        state = "cancelled" if record.status == "cancelled" else "told to stop"
+        terminal.show_json(_overview(record)) if json else terminal.show(f"Run {run_id} is {state}.")
 
 
 def export(
@@ -188,16 +202,15 @@ def _overview(record: RunRecord) -> dict[str, Any]:
 
 
 def _mode_label(record: RunRecord) -> str:
-    from stretto_studio.launch import LABEL
+    from stretto_studio.services.runs.records import mode_of
 
-    mode = record.labels.get(LABEL, {}).get("mode", "real")
-    return "" if mode == "real" else f" ({mode})"
+    return "" if (mode := mode_of(record)) == "real" else f" ({mode})"
 
 
 def _input_text(record: RunRecord) -> str:
-    from stretto_protocols import describe
+    from stretto_studio.services.runs.records import input_text
 
-    return record.input if isinstance(record.input, str) else describe(record.input)
+    return input_text(record.input)
 
 
 def _when(timestamp: float) -> str:

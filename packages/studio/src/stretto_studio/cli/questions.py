@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from stretto_protocols import AnswerError, Approve, Question, Reject, RunRecord, UseResult
+from stretto_protocols import AnswerError, Question, RunRecord
 from stretto_studio.cli.terminal import Session, counted
 from stretto_studio.launch import home
 
@@ -44,40 +44,25 @@ def pending_data(session: Session, record: RunRecord) -> list[dict[str, Any]]:
     return [{**each.to_dict(), "commands": answering(session, record, each)} for each in record.pending]
 
 
-def open_question(record: RunRecord, question_id: str | None) -> Question:
-    if not record.pending:
-        raise AnswerError(f"Run {record.id} waits for nothing: it is {record.status}.")
-    matching = [question for question in record.pending if question_id in (None, question.id)]
-    if len(matching) == 1:
-        return matching[0]
-    problem = "has several open questions" if matching else f"has no open question '{question_id}'"
-    listing = "".join(f"\n  {each.id}: {' '.join(each.prompt.split())[:200]}" for each in record.pending)
-    raise AnswerError(f"Run {record.id} {problem}. Give one of these ids after the run's:{listing}")
-
-
-def approval(question: Question, edits: Sequence[str], answer: str | None) -> Any:
-    if edits and question.kind != "approval":
-        raise AnswerError("--set changes the arguments of a tool call, and this question has none to change.")
+def approval(question: Question, edits: Sequence[str], answer: str | None) -> dict[str, Any]:
+    """The options of `approve` as the fields of an answer."""
     if question.kind == "input":
         if answer is None:
             raise AnswerError(f"This question needs --answer VALUE: {question.prompt}")
-        return json_or_text(answer)
-    if answer is None:
-        return Approve(dict(_edit(edit, question.arguments or {}) for edit in edits) or None)
-    if question.kind == "approval":
-        # `approve --answer no` must never run the tool.
+        given = {"decision": None, "value": json_or_text(answer)}
+    elif answer is None:
+        given = {"decision": "approve"}
+    elif question.kind == "approval":
         raise AnswerError("A tool call takes no --answer. Approve it, change it with --set, or reject it.")
-    if question.kind == "review":
-        from stretto_patterns import HumanDecision
-
-        return HumanDecision(True, modified_output=answer)
-    return UseResult(answer)
+    else:
+        given = {"decision": "approve" if question.kind == "review" else "result", "value": answer}
+    return {**given, "arguments": dict(_edit(edit, question.arguments or {}) for edit in edits)}
 
 
-def rejection(question: Question, reason: str) -> Reject:
+def rejection(question: Question, reason: str) -> dict[str, Any]:
     if question.kind == "input":
         raise AnswerError("This question takes a value: use `approve --answer VALUE`, or `cancel` the run.")
-    return Reject(reason)
+    return {"decision": "reject", "reason": reason}
 
 
 def _edit(edit: str, arguments: dict[str, Any]) -> tuple[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
@@ -15,7 +15,7 @@ from stretto_studio.cli import options
 
 if TYPE_CHECKING:
     from stretto_patterns import Pattern, Result
-    from stretto_protocols import RunRecord
+    from stretto_protocols import Question
     from stretto_studio.cli.terminal import Session
     from stretto_studio.launch import Launch, ModelChoice
     from stretto_trace import BaseJournal
@@ -32,6 +32,12 @@ AsStarted = Annotated[
 AllowChanges = Annotated[
     bool, typer.Option("--allow-changes", help="Accept a changed definition if the stored steps still fit.")
 ]
+
+
+class _Reply(NamedTuple):
+    question_id: str | None
+    #: Gives the fields of the answer.
+    to: Callable[[Question], dict[str, Any]]
 
 
 def resume(
@@ -52,7 +58,7 @@ def resume(
 
     with session(json, home) as current:
         changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
-        _resume(current, run_id, changes, lambda record: {}, allow_changes, quiet)
+        _resume(current, run_id, changes, None, allow_changes, quiet)
 
 
 def approve(
@@ -82,16 +88,13 @@ def approve(
     home: options.Home = None,
 ) -> None:
     """Approve or answer what a run waits for, and go on with it."""
-    from stretto_studio.cli.questions import approval, open_question
+    from stretto_studio.cli.questions import approval
     from stretto_studio.cli.terminal import session
 
-    def answers(record: RunRecord) -> dict[str, Any]:
-        question = open_question(record, question_id)
-        return {question.id: approval(question, edits or [], answer)}
-
+    reply = _Reply(question_id, lambda question: approval(question, edits or [], answer))
     with session(json, home) as current:
         changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
-        _resume(current, run_id, changes, answers, allow_changes, quiet)
+        _resume(current, run_id, changes, reply, allow_changes, quiet)
 
 
 def reject(
@@ -110,16 +113,13 @@ def reject(
     home: options.Home = None,
 ) -> None:
     """Refuse what a run waits for, and go on with it."""
-    from stretto_studio.cli.questions import open_question, rejection
+    from stretto_studio.cli.questions import rejection
     from stretto_studio.cli.terminal import session
 
-    def answers(record: RunRecord) -> dict[str, Any]:
-        question = open_question(record, question_id)
-        return {question.id: rejection(question, reason)}
-
+    reply = _Reply(question_id, lambda question: rejection(question, reason))
     with session(json, home) as current:
         changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
-        _resume(current, run_id, changes, answers, allow_changes, quiet)
+        _resume(current, run_id, changes, reply, allow_changes, quiet)
 
 
 def fork(
@@ -149,24 +149,31 @@ def fork(
 ) -> None:
     """Start a new run from a stored one. Steps that do not change cost nothing."""
     from stretto_protocols import KEEP, ConfigError
+    from stretto_studio.cli import server_runs
     from stretto_studio.cli.questions import json_or_text
     from stretto_studio.cli.terminal import session
     from stretto_studio.cli.watching import checked_run_id
     from stretto_studio.launch import Launch, open_journal
+    from stretto_studio.services.runs.decisions import fork_result
 
     with session(json, home) as current, open_journal(create=False) as journal:
+        value = KEEP if result is None else result
+        if (at, prompt, result) != (None, None, None):
+            try:
+                value = fork_result(journal, run_id, at, value, json_or_text)
+            except ConfigError:
+                raise ConfigError(
+                    f"Give --at a step's number from: {current.command('show', run_id)}"
+                ) from None
+        changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
+        if server_runs.is_the_servers(journal, run_id):
+            if new_id:
+                raise ConfigError("The server names its own runs. Leave out --run-id.")
+            edit = {"at": at, "prompt": prompt, "model": model, "result": None if value is KEEP else value}
+            server_runs.fork(current, run_id, changes, quiet, edit)
         launch, fork_id = Launch.of(journal.get(run_id)), checked_run_id(new_id)
-        steps = {step.seq: step for step in journal.steps(run_id)}
-        if at not in steps and (at, prompt, result) != (None, None, None):
-            raise ConfigError(f"Give --at a step's number from: {current.command('show', run_id)}")
-        choice = options.model_choice(model, base_url, price)
         launch.step_model = launch.models if at and model else None
-        Changes(choice, budget, blueprint, as_started).apply(launch)
-        value = (
-            result
-            if at is None or result is None or steps[at].kind in ("model", "tool")
-            else json_or_text(result)
-        )
+        changes.apply(launch)
 
         def start(flow: Pattern, labels: dict[str, Any]) -> Awaitable[Result]:
             return flow.fork(
@@ -174,7 +181,7 @@ def fork(
                 at,
                 prompt=prompt,
                 model=launch.step_model.provider() if launch.step_model else None,
-                result=KEEP if result is None else value,
+                result=value,
                 new_run_id=fork_id,
                 labels=labels,
             )
@@ -232,16 +239,25 @@ def _resume(
     session: Session,
     run_id: str,
     changes: Changes,
-    answers_for: Callable[[RunRecord], dict[str, Any]],
+    reply: _Reply | None,
     allow_changes: bool,
     quiet: bool,
 ) -> NoReturn:
     from stretto_protocols import RunMismatchError
+    from stretto_studio.cli import server_runs
     from stretto_studio.launch import Launch, open_journal
+    from stretto_studio.services.runs.decisions import decide, open_question
 
     with open_journal(create=False) as journal:
-        record = journal.get(run_id)
-        answers, launch = answers_for(record), Launch.of(record)
+        answers = {}
+        if reply:
+            question = open_question(journal.get(run_id), reply.question_id)
+            given = reply.to(question)
+            answers[question.id] = decide(question, **given)
+        if server_runs.is_the_servers(journal, run_id):
+            answer = {"question": question.id, **given} if reply else None
+            server_runs.go_on(session, run_id, changes, quiet, answer)
+        launch = Launch.of(journal.get(run_id))
         changes.apply(launch)
 
         def start(flow: Pattern, labels: dict[str, Any]) -> Awaitable[Result]:

@@ -46,6 +46,8 @@ class Change:
     def __init__(self, studio: Studio, connection: sa.Connection, cursor: int, revision: int) -> None:
         self.studio, self.connection, self.cursor, self.revision = studio, connection, cursor, revision
         self.touched: set[str] = set()
+        #: The labels of new runs of served files, whose versions can be found only after the transaction.
+        self.unpinned: dict[str, dict[str, Any]] = {}
 
     def row(self, run_id: str) -> sa.Row[Any] | None:
         return self.connection.execute(RUN, {"run": run_id}).first()

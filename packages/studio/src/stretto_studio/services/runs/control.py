@@ -35,14 +35,12 @@ class Control:
         self._studio, self._database, self._journal = studio, studio.database, studio.journal
         self._index, self._flows, self._allowances = index, flows, allowances
 
-    def answer(
-        self, caller: Caller, run_id: str, answers: Sequence[Answer], build: bool = True
-    ) -> RunSummary:
-        """`build` checks changed arguments against the tool now. Without it, the run asks again."""
+    def answer(self, caller: Caller, run_id: str, answers: Sequence[Answer]) -> RunSummary:
         row, record = self._index.current(caller, run_id, "editor")
         if record is None:
             raise ConflictError(f"Run {run_id} waits for nothing: it is {row.status}.")
         given: dict[str, Any] = {}
+        edits = []
         for answer in answers:
             self._require_unanswered(row, record, answer.question)
             question = open_question(record, answer.question)
@@ -54,9 +52,8 @@ class Control:
                 question, answer.decision, arguments=answer.arguments, reason=answer.reason, value=value
             )
             given[question.id] = (answer.decision, scrubbed(data))
-            if build and (answer.arguments or not row.version_id):
-                with self._flows.of_run(row, self._request(row, record)) as built:
-                    _check_arguments(built, question, answer.arguments)
+            edits += [(question, answer.arguments)] if answer.arguments else []
+        self._check(row, record, self._request(row, record), edits)
         with self._index.changing() as change:
             row, _ = self._index.refresh(change, run_id)
             for question_id, (decision, data) in given.items():
@@ -66,6 +63,19 @@ class Control:
                 if row.cancelling or not change.connection.execute(answering).rowcount:
                     raise ConflictError(f"Question {question_id} was answered or closed a moment ago.")
             return self._go_on(change, caller, row)
+
+    def _check(
+        self,
+        row: sa.Row[Any],
+        record: RunRecord | None,
+        request: RunRequest,
+        edits: Sequence[tuple[Question, dict[str, Any]]] = (),
+    ) -> None:
+        """That the server can go on with the run, and that changed arguments fit their tools."""
+        if self._flows.at_hand and (edits or request.launch or not row.version_id):
+            with self._flows.offered(row, request, record) as built:
+                for question, arguments in edits:
+                    _check_arguments(built, question, arguments)
 
     def _require_unanswered(self, row: sa.Row[Any], record: RunRecord, question_id: str | None) -> None:
         with self._database.read() as connection:
@@ -80,13 +90,8 @@ class Control:
         row, record = self._index.current(caller, run_id, "editor")
         request = self._request(row, record)
         require_workflow(self._studio, caller, row)
-        if not row.version_id:
-            with self._flows.of_run(row, request):
-                pass  # it raises if the server cannot go on with a run that began elsewhere
-        budget = again.budget or (request.limits.budget if request.limits else None)
-        request.limits = self._allowances.limits(budget, row.simulated)
-        if again.budget and request.launch:
-            request.launch["budget"] = None
+        self._check(row, record, request)
+        self._allowances.renew(request, again.budget, row.simulated, self._flows.at_hand)
         with self._index.changing() as change:
             row, record = self._index.refresh(change, run_id)
             if row.status not in ("failed", "cancelled"):
@@ -181,11 +186,11 @@ class Control:
                 change.connection.execute(runs.delete().where(runs.c.id.in_(run_ids)))
 
 
-def _check_arguments(built: Built, question: Question, edits: dict[str, Any] | None) -> None:
+def _check_arguments(built: Built, question: Question, edits: dict[str, Any]) -> None:
     agent = built.graph.agents.get(question.path.rpartition("/")[0].rpartition("/")[2])
-    for tool in agent.tools if agent and edits else ():
+    for tool in agent.tools if agent else ():
         if tool.spec.name == question.tool:
             try:
-                tool.validate({**(question.arguments or {}), **(edits or {})})
+                tool.validate({**(question.arguments or {}), **edits})
             except ValueError as error:
                 raise AnswerError(f"The changed arguments do not fit {question.tool}: {error}") from None

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
 
+_INSTEAD = "Go on with it through `stretto runs`."
+
+
 @dataclass(frozen=True)
 class Built:
     graph: RuntimeGraph
@@ -34,6 +37,8 @@ class Built:
 class Flows:
     def __init__(self, studio: Studio) -> None:
         self._studio = studio
+        #: False in a command, which lacks the server's models and settings. The server checks in its place.
+        self.at_hand = True
 
     def of_version(self, pinned: Pinned, simulated: bool) -> Built:
         graph = self._studio.definitions.graph(pinned, simulate=simulated)
@@ -46,7 +51,7 @@ class Flows:
     def of_run(self, row: sa.Row[Any], request: RunRequest) -> Iterator[Built]:
         definitions, edit = self._studio.definitions, request.edit
         model = definitions.model(row.project_id, edit.model) if edit and edit.model else None
-        if row.version_id:
+        if row.version_id and not request.launch:
             built = self.of_version(definitions.pinned(row.version_id), row.simulated)
             yield Built(built.graph, built.flow, model)
             return
@@ -56,19 +61,30 @@ class Flows:
         with launch.compile(launch.stored_spec(row.simulated)) as graph:
             yield Built(graph, graph.wire_journal(self._studio.journal).workflow(launch.workflow), model)
 
+    @contextmanager
+    def offered(
+        self, row: sa.Row[Any], request: RunRequest, record: RunRecord | None = None
+    ) -> Iterator[Built]:
+        """For a caller. A run that began elsewhere needs its file served, and must fit its `record`."""
+        if request.launch and (file := Path(request.launch["file"])) not in self._studio.files:
+            raise ConflictError(f"The run's file, {file.name}, is not being served. {_INSTEAD}")
+        with self.of_run(row, request) as built:
+            if request.launch and record and record.definition != built.flow.fingerprint():
+                raise ConflictError(
+                    f"The run's models or tools are no longer those that it began with. {_INSTEAD}"
+                )
+            yield built
+
     def _launch(self, row: sa.Row[Any], request: RunRequest) -> Launch:
         """How a command or the gateway started the run, if this process can do the very same."""
         if request.launch is None:
             starter = "an evaluation" if row.evaluation_id else "Python code"
             raise ConflictError(f"This run was started by {starter}, and only that can go on with it.")
         launch = Launch.of(RunRecord(row.id, labels={LABEL: request.launch}))
-        instead = "Go on with it through `stretto runs`."
-        if Path(launch.file) not in self._studio.files:
-            raise ConflictError(f"The run's file, {Path(launch.file).name}, is not being served. {instead}")
         for name, value in launch.environment.items():
             # A run that began on a private server must not go on at the vendor's.
             if not os.environ.get(name) or value not in (WITHHELD, os.environ[name]):
-                raise ConflictError(f"The run began with another {name} than the server has. {instead}")
+                raise ConflictError(f"The run began with another {name} than the server has. {_INSTEAD}")
         if launch.models.base_url == WITHHELD and launch.models.model == self._studio.models.model:
             launch.models = self._studio.models if self._studio.models.base_url else launch.models
         return launch

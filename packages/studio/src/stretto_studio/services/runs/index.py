@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from stretto_protocols import RunRecord, UnknownRunError
+from stretto_protocols import RunRecord, UnknownRunError, describe
+from stretto_studio.launch import LABEL
 from stretto_studio.services.access import Caller
 from stretto_studio.services.errors import NotFoundError
 from stretto_studio.services.models import Role
@@ -64,6 +65,17 @@ class Index:
                 connection.execute(_SAVE, {"cursor": change.cursor, "revision": change.revision})
         if change.touched:
             self._bell.ring_from_thread([ANY_RUN, *change.touched])
+        if change.unpinned:
+            self._pin(change.unpinned)
+
+    def _pin(self, labels: dict[str, dict[str, Any]]) -> None:
+        launches = {run_id: describe(each[LABEL]) for run_id, each in labels.items()}
+        distinct = {launch: labels[run_id] for run_id, launch in launches.items()}
+        versions = {launch: self._studio.definitions.of_launch(each) for launch, each in distinct.items()}
+        with self.changing() as change:
+            for run_id, launch in launches.items():
+                if pinned := versions[launch]:
+                    change.update(run_id, version_id=pinned.version_id, version=pinned.number)
 
     def catch_up(self) -> bool:
         """Mirror the oldest of the journal's changes. Returns whether there may be more."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from stretto_protocols import ConfigError, Hooks, LimitExceededError, Step, current_scope
 from stretto_studio.gateway.keys import key_budgets
 from stretto_studio.services.runs.models import RunLimits
+from stretto_studio.services.runs.requests import RunRequest
 
 if TYPE_CHECKING:
     from stretto_providers import ApiKey
@@ -70,6 +71,17 @@ class Allowances:
         names = RunLimits.model_fields.keys() - {"budget"}
         ceilings = {name: getattr(self._settings, f"run_{name}") for name in names}
         return RunLimits(budget=None if simulated else budget or most, **ceilings)
+
+    def renew(self, request: RunRequest, budget: float | None, simulated: bool, by_server: bool) -> None:
+        """The limits for going on: the server's present ceilings, and the old budget unless one is given."""
+        old = request.limits
+        if budget and request.launch:
+            request.launch["budget"] = None
+        budget = budget or (old.budget if old else None)
+        if by_server or old is None:
+            request.limits = self.limits(budget, simulated)
+        elif not simulated:
+            old.budget = budget
 
     def _of_key(self, key: ApiKey | None) -> Hooks:
         return Hooks(trackers=(self._keys.meter(key),), budgets=tuple(key_budgets(key))) if key else Hooks()

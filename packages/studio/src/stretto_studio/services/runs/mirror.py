@@ -103,6 +103,8 @@ class Mirror:
                 **titled(record.input),
             }
         )
+        if launch and project_id != DEFAULT_PROJECT:
+            self._change.unpinned[record.id] = record.labels
         return self._change.row(record.id)
 
     def _update(self, row: sa.Row[Any], record: RunRecord, states: dict[str, str]) -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 class Runs:
     def __init__(self, studio: Studio) -> None:
         bell, flows, allowances = Bell(), Flows(studio), Allowances(studio)
+        self.flows = flows
         self.index = index = Index(studio, bell)
         self.starting = Starting(studio, index, flows, allowances)
         self.control = Control(studio, index, flows, allowances)

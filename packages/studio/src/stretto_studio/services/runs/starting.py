@@ -42,6 +42,11 @@ def require_workflow(studio: Studio, caller: Caller, row: sa.Row[Any]) -> None:
     require_allowed(caller, row.workflow, f"{project.name}/{row.workflow}")
 
 
+def _new_run_of(caller: Caller) -> dict[str, Any]:
+    key_id = caller.key.id if caller.key else None
+    return {"id": new_id("run"), "source": "api", "created_by": caller.name, "key_id": key_id}
+
+
 @cache
 def _engine() -> str:
     return f"stretto-patterns {version('stretto-patterns')}"
@@ -83,21 +88,18 @@ class Starting:
             "line": line,
             "idempotency_key": new.idempotency_key,
         }
-        values |= self._pin(caller, request, built, new.budget, new.simulate)
+        request.limits = self._allowances.limits(new.budget, new.simulate)
+        self._pin(caller, request, built)
+        values |= _new_run_of(caller)
         return values, request, built, self._allowances.of_key(None if new.simulate else caller.key)
 
-    def _pin(
-        self, caller: Caller, request: RunRequest, built: Built, budget: float | None, simulated: bool
-    ) -> dict[str, Any]:
-        """Check that it can be run, and fill in the request's pins. Returns whose run it is."""
-        graph = built.graph
-        request.limits, request.engine = self._allowances.limits(budget, simulated), _engine()
-        request.models = {agent: made.llm.model_id for agent, made in graph.agents.items()}
-        capped = request.limits.budget is not None or (caller.key and caller.key.daily_usd is not None)
+    def _pin(self, caller: Caller, request: RunRequest, built: Built) -> None:
+        """Check that it can be run, and note what it is run with."""
+        request.models = {name: agent.llm.model_id for name, agent in built.graph.agents.items()}
+        request.engine = _engine()
+        caps = (request.limits and request.limits.budget, caller.key and caller.key.daily_usd)
         # With workers, only they need the models' keys.
-        graph.check_setup(keys=not self._studio.settings.temporal_address, capped=bool(capped))
-        key_id = caller.key.id if caller.key else None
-        return {"id": new_id("run"), "source": "api", "created_by": caller.name, "key_id": key_id}
+        built.graph.check_setup(keys=not self._studio.settings.temporal_address, capped=caps != (None, None))
 
     def _queue(self, values: dict[str, Any], request: RunRequest) -> StartedRun:
         with self._index.changing() as change:
@@ -142,22 +144,25 @@ class Starting:
         result = KEEP if new.result is None else scrubbed(new.result)
         if (new.at, new.prompt, new.model, result) != (None, None, None, KEEP):
             result = fork_result(self._studio.journal, run_id, new.at, result)
-        model = None
         if new.model:
             if row.simulated:
                 raise ConfigError("A simulation calls no model, so its fork takes none.")
+            if result is not KEEP:
+                raise ConfigError("A fork either replaces a step's result or changes its model, not both.")
             require_allowed(caller, new.model)
-            model = self._studio.definitions.model(row.project_id, new.model)
+            if self._studio.journal.steps(run_id, after=(new.at or 1) - 1, limit=1)[0].kind != "model":
+                raise ConfigError(f"Step {new.at} is no model call, so it has no model to change.")
         prompt, results = new.prompt and scrub(new.prompt), [] if result is KEEP else [result]
         request.edit = Edit(source=run_id, at=new.at, prompt=prompt, model=new.model, result=results)
         values = {**self._successor(caller, row, request, new), "fork_of": run_id}
-        return values, request, Fork(run_id, new.at, prompt, model, result)
+        return values, request, Fork(run_id, new.at, prompt, None, result)
 
     def _successor(
         self, caller: Caller, row: sa.Row[Any], request: RunRequest, again: Again
     ) -> dict[str, Any]:
         require_workflow(self._studio, caller, row)
-        budget = again.budget or (request.limits.budget if request.limits else None)
-        with self._flows.of_run(row, request) as built:
-            own = self._pin(caller, request, built, budget, row.simulated)
-        return {**{name: getattr(row, name) for name in _INHERITED}, **own}
+        self._allowances.renew(request, again.budget, row.simulated, self._flows.at_hand)
+        if self._flows.at_hand:
+            with self._flows.offered(row, request) as built:
+                self._pin(caller, request, built)
+        return {**{name: getattr(row, name) for name in _INHERITED}, **_new_run_of(caller)}
