@@ -7,6 +7,7 @@ import pytest
 
 from stretto_protocols import MockLLM, ToolCall
 from stretto_studio.gateway.compose import open_gateway
+from stretto_studio.studio import Studio
 
 MEMORY = {"enabled": True, "scope": "workspace:test"}
 
@@ -18,7 +19,7 @@ def asking(path, text, **fields):
 
 @asynccontextmanager
 async def serving(llm):
-    with open_gateway(log_calls=False) as gateway:
+    with Studio() as studio, open_gateway(studio, log_calls=False) as gateway:
         gateway.catalog.named["m"] = llm
         client = httpx2.AsyncClient(transport=httpx2.ASGITransport(gateway), base_url="http://127.0.0.1/v1/")
 
