@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import FileIO
 from numbers import Real
 from pathlib import Path
@@ -101,17 +101,22 @@ class JsonlExporter(QueuedExporter):
 def read_events(path: str | os.PathLike[str]) -> Iterator[TraceEvent]:
     """The events of a `JsonlExporter` file, one at a time. A line cut short is logged and skipped."""
     with open(os.path.expanduser(path), "rb") as file:
-        for number, line in enumerate(file, 1):
-            if not (line := line.strip()):
-                continue
-            try:
-                data = json.loads(line)
-            except ValueError:
-                if not _LINE_START.startswith(line[: len(_LINE_START)]):
-                    raise TraceFileError(f"{path}, line {number} is not JSON. Is it a trace file?") from None
-                logger.warning("%s, line %d was cut short, and is skipped.", path, number)
-                continue
-            yield _event(data, f"{path}, line {number}")
+        yield from parse_events(file, str(path))
+
+
+def parse_events(lines: Iterable[bytes], path: str) -> Iterator[TraceEvent]:
+    """As `read_events`. Errors call the lines `path`."""
+    for number, line in enumerate(lines, 1):
+        if not (line := line.strip()):
+            continue
+        try:
+            data = json.loads(line)
+        except (ValueError, RecursionError):
+            if not _LINE_START.startswith(line[: len(_LINE_START)]):
+                raise TraceFileError(f"{path}, line {number} is not JSON. Is it a trace file?") from None
+            logger.warning("%s, line %d was cut short, and is skipped.", path, number)
+            continue
+        yield _event(data, f"{path}, line {number}")
 
 
 def _event(data: object, where: str) -> TraceEvent:
