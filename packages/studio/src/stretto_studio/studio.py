@@ -23,7 +23,13 @@ from stretto_studio.services.accounts.members import Members
 from stretto_studio.services.accounts.projects import Projects
 from stretto_studio.services.accounts.sessions import Sessions
 from stretto_studio.services.accounts.users import Users
+from stretto_studio.services.definitions.agents import Agents
+from stretto_studio.services.definitions.catalog import Offerings
+from stretto_studio.services.definitions.inspection import Inspection
 from stretto_studio.services.definitions.service import Definitions
+from stretto_studio.services.definitions.traces import Traces
+from stretto_studio.services.definitions.transfer import Transfer
+from stretto_studio.services.definitions.workflows import Workflows
 from stretto_studio.services.measuring.bundles import Bundles
 from stretto_studio.services.measuring.cases import Cases
 from stretto_studio.services.measuring.datasets import Datasets
@@ -76,6 +82,8 @@ class Studio:
             self.projects, self.members = Projects(self), Members(self)
             self.users, self.sessions, self.api_keys = Users(self), Sessions(self), ApiKeys(self)
             self.definitions = Definitions(self)
+            self.agents, self.workflows, self.transfer = Agents(self), Workflows(self), Transfer(self)
+            self.inspection, self.offerings, self.traces = Inspection(self), Offerings(self), Traces()
             self.runs = Runs(self)
             self.result_store = opened(open_store())
             self.datasets, self.cases, self.evaluators = Datasets(self), Cases(self), Evaluators(self)

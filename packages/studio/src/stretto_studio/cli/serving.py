@@ -60,7 +60,9 @@ def _command(in_browser: bool) -> Callable[..., None]:
             models = options.model_choice(model, base_url, price)
             with (
                 Studio(blueprints or (), config, models, settings) as studio,
-                open_gateway(studio, trace_file=trace, log_calls=not quiet, show_work=show_work) as gateway,
+                open_gateway(
+                    studio, trace_file=trace, log_calls=not quiet, show_work=show_work, lenient=in_browser
+                ) as gateway,
             ):
                 server = Server(studio, gateway)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +14,15 @@ from stretto_providers import Gateway
 from stretto_studio.gateway.keys import KEY_LABEL, key_budgets
 from stretto_studio.gateway.memory import MemoryHook, open_memory
 from stretto_studio.gateway.profiles import ClientProfiles, ProfileRoutes
-from stretto_studio.launch import Launch, ModelChoice, open_journal
+from stretto_studio.launch import Launch
 from stretto_trace import ConsoleExporter, JsonlExporter, TraceEventBus
 
 if TYPE_CHECKING:
+    from stretto_blueprint import BlueprintSpec
     from stretto_patterns import Pattern
     from stretto_studio.studio import Studio
+
+logger = logging.getLogger("stretto")
 
 
 class _Launched:
@@ -34,27 +38,44 @@ class _Launched:
         return self._flow.stream(input, user=user, labels={**self._labels, KEY_LABEL: user})
 
 
-def _workflows(files: Sequence[Path], models: ModelChoice, cleanup: ExitStack) -> dict[str, _Launched]:
-    """Each as BLUEPRINT/WORKFLOW, and by its name alone if no other has that."""
-    from stretto_blueprint import compile_blueprint, load_blueprint
+class _Workflows:
+    """The served files' workflows: each as BLUEPRINT/WORKFLOW, and by its name alone if no other has that."""
 
-    journal = cleanup.enter_context(open_journal())
-    found: dict[tuple[str, str], _Launched] = {}
-    for file in files:
-        spec = load_blueprint(file)
+    def __init__(self, studio: Studio, lenient: bool) -> None:
+        self._studio, self._lenient = studio, lenient
+        self._files: dict[Path, tuple[str, dict[str, _Launched]]] = {}
+        self.served: dict[str, _Launched] = {}
+
+    def load(self, file: Path, spec: BlueprintSpec) -> None:
+        """Raises a `ConfigError`, and changes nothing, if the file cannot be served."""
+        try:
+            flows = self._build(file, spec)
+        except ConfigError as error:
+            if not self._lenient or self._files.get(file, ("", {}))[1]:
+                raise
+            logger.warning("%s can only be looked at and simulated. %s", file.name, error)
+            flows = {}
+        if any(name == spec.metadata.name and other != file for other, (name, _) in self._files.items()):
+            raise ConfigError(f"Two blueprints are named '{spec.metadata.name}'. Rename the one in {file}.")
+        files = {**self._files, file: (spec.metadata.name, flows)}
+        found = [(blueprint, *each) for blueprint, own in files.values() for each in own.items()]
+        uses = Counter(name for _, name, _ in found)
+        served = {f"{blueprint}/{name}": flow for blueprint, name, flow in found}
+        served |= {name: flow for _, name, flow in found if uses[name] == 1}
+        if clash := served.keys() & self._studio.config.models.keys():
+            raise ConfigError(f"'{clash.pop()}' names both a workflow and a model of --config. Rename one.")
+        self._files, self.served = files, served
+
+    def _build(self, file: Path, spec: BlueprintSpec) -> dict[str, _Launched]:
+        from stretto_blueprint import compile_blueprint
+
+        models = self._studio.models
         Launch(str(file), "", "real", models).require_native(spec)
-        graph = cleanup.enter_context(compile_blueprint(spec, **models.keywords())).wire_journal(journal)
-        for name, flow in graph.workflows.items():
-            if (spec.metadata.name, name) in found:
-                raise ConfigError(
-                    f"Two blueprints are named '{spec.metadata.name}'. Rename the one in {file}."
-                )
-            found[spec.metadata.name, name] = _Launched(
-                flow, Launch(str(file), name, "real", models).labels(spec)
-            )
-    uses = Counter(name for _, name in found)
-    full = {f"{blueprint}/{name}": flow for (blueprint, name), flow in found.items()}
-    return full | {name: flow for (_, name), flow in found.items() if uses[name] == 1}
+        graph = compile_blueprint(spec, **models.keywords()).wire_journal(self._studio.journal)
+        return {
+            name: _Launched(flow, Launch(str(file), name, "real", models).labels(spec))
+            for name, flow in self._studio.definitions.graphs.closed_when_unused(graph).workflows.items()
+        }
 
 
 @contextmanager
@@ -64,16 +85,18 @@ def open_gateway(
     trace_file: Path | None = None,
     log_calls: bool = True,
     show_work: bool = False,
+    lenient: bool = False,
 ) -> Iterator[Gateway]:
-    blueprints, config, models, keys = studio.files, studio.config, studio.models, studio.keys
+    """With `lenient`, a file that is valid but cannot run for real does not stop the start."""
+    config, models, keys, files = studio.config, studio.models, studio.keys, studio.definitions.files
+    workflows, studio.traces.file = _Workflows(studio, lenient), trace_file and trace_file.resolve()
+    for file, spec in files.specs.items():
+        workflows.load(file, spec)
     with ExitStack() as cleanup:
-        served: dict[str, Any] = dict(_workflows(blueprints, models, cleanup)) if blueprints else {}
-        if clash := served.keys() & config.models.keys():
-            raise ConfigError(f"'{clash.pop()}' names both a workflow and a model of --config. Rename one.")
-        served |= config.models
+        served: dict[str, Any] = {**workflows.served, **config.models}
         if models.model:
             served.setdefault(models.model, models.provider())
-        elif not blueprints and (models.base_url or models.price):
+        elif not files.specs and (models.base_url or models.price):
             raise ConfigError("--base-url and --price need --model, or a blueprint, to apply to.")
         bus = TraceEventBus()
         if log_calls:
@@ -83,7 +106,7 @@ def open_gateway(
         if trace_file:
             bus.subscribe(cleanup.enter_context(JsonlExporter(trace_file, include_content=False)))
         memory = cleanup.enter_context(open_memory())
-        yield Gateway(
+        gateway = Gateway(
             keys,
             served,
             upstreams=config.upstreams,
@@ -94,3 +117,15 @@ def open_gateway(
             show_work=show_work,
             limits=config.limits,
         )
+
+        def reload(file: Path, spec: BlueprintSpec) -> None:
+            others = {
+                name: each for name, each in gateway.catalog.named.items() if name not in workflows.served
+            }
+            workflows.load(file, spec)
+            # In one step, since requests read it from another thread. Runs under way keep what they have.
+            gateway.catalog.named = {**workflows.served, **others}
+
+        files.on_change.append(reload)
+        cleanup.callback(files.on_change.remove, reload)
+        yield gateway

@@ -2,6 +2,9 @@
 
 from stretto_studio.server.routes import (
     accounts,
+    agents,
+    blueprints,
+    catalog,
     datasets,
     evaluations,
     evaluators,
@@ -11,6 +14,7 @@ from stretto_studio.server.routes import (
     projects,
     runs,
     sessions,
+    workflows,
 )
 
 ROUTERS = [
@@ -18,6 +22,10 @@ ROUTERS = [
     sessions.router,
     accounts.router,
     projects.router,
+    agents.router,
+    workflows.router,
+    blueprints.router,
+    catalog.router,
     runs.router,
     datasets.router,
     evaluators.router,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from string import Formatter
 from typing import Any
 
 from stretto_blueprint.errors import Location
@@ -11,8 +13,8 @@ from stretto_studio.services.definitions.documents import listed, mapping
 
 #: Stands for every key of a mapping, and every item of a list.
 _EACH = "*"
-#: A value that is only data, and one that is a JSON Schema or a list of regular expressions.
-_DATA, _SCHEMA, _REGEXES = object(), object(), object()
+#: A value that is only data, and those that hold regular expressions or `str.format` templates.
+_DATA, _SCHEMA, _REGEXES, _TEMPLATES = object(), object(), object(), object()
 
 
 def _keys(names: str, **inner: Any) -> dict[str, Any]:
@@ -23,8 +25,9 @@ PATTERN_CONFIG = _keys(
     "aggregation checkpoint complexity_threshold confidence_threshold criteria default_route finish_token "
     "hub_index human_in_the_loop initial_state max_assignments max_concurrency max_depth max_iterations "
     "max_replans max_revisions max_rounds max_steps max_subtasks max_turns native neighbor_count normalize "
-    "on_rejected on_tie options pass_threshold plan_cache positions prompts rounds shared_context "
-    "stop_phrase strategy topology weights"
+    "on_rejected on_tie options pass_threshold plan_cache positions rounds shared_context "
+    "stop_phrase strategy topology weights",
+    prompts=_TEMPLATES,
 )
 GUARD_CONFIG = _keys(
     "deny_words kinds lookback max_chars redact regions stages truncate", deny_patterns=_REGEXES
@@ -92,6 +95,7 @@ _ADVICE = {
     "tools": "Name one of the server's tools, which its operator adds under 'tools:' in --config.",
     "guardrails": "Give a 'type', or name one that the operator adds under 'guardrails:' in --config.",
 }
+_FORMATS = "A placeholder is only a name in braces, with no ':' after it."
 _MOST_OPEN_REPEATS, _MOST_CHOICES = 2, 8
 _SLOW = (
     "This expression could take so long that it stalls the server. Use no repeated group, no back reference, "
@@ -104,6 +108,9 @@ def refusals(data: Any, exempt: Collection[Location]) -> Iterator[tuple[Location
 
     def walk(value: Any, rule: Any, at: Location) -> Iterator[tuple[Location, str]]:
         if at in exempt or rule is _DATA:
+            return
+        if rule is _TEMPLATES:
+            yield from ((place, _FORMATS) for place, text in _items(value, at) if _formats(str(text)))
             return
         if not isinstance(rule, dict):
             found = _regexes_in(value, at) if rule is _SCHEMA else _items(listed(value), at)
@@ -130,6 +137,13 @@ def _regexes_in(schema: Any, at: Location) -> Iterator[tuple[Location, Any]]:
         elif at[-1] == "patternProperties":
             yield place, place[-1]
         yield from _regexes_in(value, place)
+
+
+def _formats(template: str) -> bool:
+    """A format can ask for any width, and so for any amount of memory."""
+    with suppress(ValueError):  # the pattern reports that
+        return any(spec for _, _, spec, _ in Formatter().parse(template))
+    return False
 
 
 def _may_stall(regex: str) -> bool:

@@ -201,7 +201,7 @@ class Validation(Output):
     issues: list[Issue]
 
 
-class Side(Input):
+class DiffSide(Input):
     """Pasted YAML, a whole project's drafts, or a workflow: its current version unless another is named."""
 
     yaml: Yaml | None = None
@@ -210,12 +210,12 @@ class Side(Input):
     version: Number | Literal["draft"] | None = None
 
 
-class Comparison(Input):
-    old: Side
-    new: Side
+class DiffSides(Input):
+    old: DiffSide
+    new: DiffSide
 
 
-class Change(Output):
+class BlueprintChange(Output):
     path: str
     change_type: Literal["added", "removed", "modified"]
     severity: Literal["info", "warning", "breaking"]
@@ -224,7 +224,7 @@ class Change(Output):
     reason: str
 
 
-class Resumption(Output):
+class ResumeVerdict(Output):
     """Whether a paused run of the old side could go on under the new. The server's runs keep their own."""
 
     workflow: str
@@ -239,5 +239,5 @@ class Diff(Output):
     #: A side with errors has no meaning to compare, so there are only the texts.
     old_issues: list[Issue]
     new_issues: list[Issue]
-    changes: list[Change]
-    resume: list[Resumption]
+    changes: list[BlueprintChange]
+    resume: list[ResumeVerdict]

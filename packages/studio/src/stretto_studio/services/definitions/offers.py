@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 import stretto_blueprint as blueprints
+import stretto_studio
 from stretto_studio.services.definitions import texts
 from stretto_studio.services.definitions.documents import Data, Key, mapping
 from stretto_studio.storage.accounts import projects
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 #: A served file's project, a section or `variables`, and a name.
 Grant = tuple[str, str, str]
+#: Stands for a file's project in the grants of the example project.
+DEMO, DEMO_FILE = "demo", Path(stretto_studio.__file__).with_name("demo") / "support.yaml"
 #: The sections whose text is shown or sent to models anyway.
 PUBLIC = ("metadata", "agents", "workflows", "contracts")
 
@@ -77,8 +80,11 @@ def offers_of_files(connection: sa.Connection, project_ids: Iterable[str]) -> di
     if not (wanted := set(project_ids)):
         return {}
     query = sa.select(projects.c.id, projects.c.file, drafts.c.text).join(drafts)
-    rows = connection.execute(query.where(projects.c.id.in_(wanted), projects.c.file.is_not(None)))
-    return {(row.id, *key): offer for row in rows for key, offer in _offers_of_file(*row).items()}
+    rows: list[Any] = [
+        *connection.execute(query.where(projects.c.id.in_(wanted), projects.c.file.is_not(None)))
+    ]
+    rows += [(DEMO, str(DEMO_FILE), DEMO_FILE.read_text("utf-8"))] if DEMO in wanted else []
+    return {(row[0], *key): offer for row in rows for key, offer in _offers_of_file(*row).items()}
 
 
 @lru_cache(maxsize=64)

@@ -120,3 +120,7 @@ def _spans(node: Node, lines: list[str], end: int) -> dict[str, tuple[int, int]]
             first -= 1
         spans[name], end = (first, end), first
     return spans
+
+
+def filename(name: str) -> str:
+    return (re.sub(r"[^\w-]+", "-", name).strip("-") or "blueprint") + ".yaml"

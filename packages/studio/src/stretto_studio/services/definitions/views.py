@@ -44,7 +44,7 @@ class GraphNode(Output):
     kind: Literal["start", "end", "agent", "workflow", "tool", "decision", "store", "other"]
     #: The agent, workflow or tool that it runs.
     name: str | None
-    #: A step is this node's if its `path`, then `/` and its `name`, is this or goes on from it with `/`.
+    #: A step is this node's if its `path` starts with these names. For a tool, count its `name` too.
     path: str | None
 
 
@@ -277,13 +277,18 @@ class Trace(Output):
 
 
 class DocEntry(Output):
-    slug: str
+    #: Such as `blueprints.md`.
+    path: str
     title: str
+    #: The text around a match of the search.
+    snippet: str
 
 
 class DocIndex(Output):
     pages: list[DocEntry]
 
 
-class DocPage(DocEntry):
+class DocPage(Output):
+    path: str
+    title: str
     markdown: str

@@ -134,6 +134,11 @@ class Workspace:
             raise ConflictError(f"The file no longer has '{workflow.name}'. Only its versions are left.")
         return texts.write(self.view(workflow), workflow.text or self.text)
 
+    def whole(self) -> str:
+        """All drafts. Without an imported text, the workflow that has the most of them lends its own."""
+        saved = [row.text for row in sorted(self.rows("workflows"), key=lambda row: -len(row.entries))]
+        return texts.write(self.entries, next(filter(None, [self.text, *saved]), ""))
+
     def revision(self, workflow: sa.Row[Any]) -> str:
         parts = [content_hash(self.view(workflow)), workflow.text or self.text, workflow.layout]
         return digest(json.dumps(parts), 8)

@@ -1,0 +1,1 @@
+"""The studio without its server: blueprints, simulations, governance and traces, from Python."""

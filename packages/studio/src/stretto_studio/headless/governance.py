@@ -1,0 +1,199 @@
+"""Which safeguards hold for a blueprint's workflows, and what a change does to them."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
+
+import stretto_blueprint as blueprints
+from stretto_studio.services.definitions.views import Check, Governance, ToolPolicy, WorkflowGovernance
+from stretto_studio.services.models import Issue
+
+if TYPE_CHECKING:
+    from stretto_blueprint import BlueprintSpec, Change, RuntimeGraph
+
+    #: A blueprint, or its file.
+    Given = BlueprintSpec | str | os.PathLike[str]
+
+
+_CONTAINED = ("sandbox", "writer", "ui")
+
+
+class GovernanceService:
+    def check_compliance(self, spec: BlueprintSpec, graph: RuntimeGraph | None = None) -> Governance:
+        """Nothing is imported. Give the compiled `graph` to count what the tools' own code declares."""
+        found = blueprints.BlueprintValidator().validate(spec)
+        names = () if any(issue.severity == "error" for issue in found) else spec.workflows
+        return report([safeguards(spec, name, graph) for name in names], [*map(Issue.model_validate, found)])
+
+    def format_report(self, report: Governance) -> str:
+        lines = [f"{report.passed} of {report.total} checks pass."]
+        for workflow in report.workflows:
+            lines += ["", workflow.name]
+            lines += [
+                f"  {'pass' if each.passed else 'FAIL'}  {each.title}: {each.detail}"
+                for each in workflow.checks
+            ]
+        issues = [f"{each.severity}: {each.path}: {each.message}" for each in report.issues]
+        return "\n".join([*lines, *([""] if issues else []), *issues])
+
+    def diff(self, old: Given, new: Given) -> list[Change]:
+        return blueprints.BlueprintDiffer().diff(_spec(old), _spec(new))
+
+    def diff_summary(self, old: Given, new: Given) -> str:
+        return blueprints.BlueprintDiffer().summary(self.diff(old, new))
+
+
+def _spec(given: Given) -> BlueprintSpec:
+    return (
+        blueprints.load_blueprint(given, allow_unset=True) if isinstance(given, str | os.PathLike) else given
+    )
+
+
+def report(workflows: list[WorkflowGovernance], issues: list[Issue]) -> Governance:
+    verdicts = [check.passed for each in workflows for check in each.checks]
+    score = sum(verdicts) / len(verdicts) if verdicts else None
+    return Governance(
+        score=score, passed=sum(verdicts), total=len(verdicts), workflows=workflows, issues=issues
+    )
+
+
+def tool_policies(spec: BlueprintSpec, workflow: str, graph: RuntimeGraph | None) -> list[ToolPolicy]:
+    """As the tools were built if there is a graph, and else as the blueprint declares them."""
+    from stretto_blueprint.outline import Outline
+
+    workflows, agents = Outline(spec).reach(workflow)
+    nodes = [node for name in workflows if (own := spec.workflows[name].graph) for node in own.nodes.values()]
+    of_agents = [tool for name in agents for tool in spec.agents[name].tools]
+    built: dict[str, Any] = {}
+    for name in graph.agents.keys() & agents if graph else ():
+        built |= {tool.spec.name: tool for tool in graph.agents[name].tools} if graph else {}
+    for name in graph.workflows.keys() & workflows if graph else ():
+        stations = getattr(graph and graph.workflows[name], "stations", {}).values()
+        built |= {each.spec.tool: each.action for each in stations if each.spec.tool}
+    policies = []
+    for name in dict.fromkeys([*of_agents, *(node.tool for node in nodes if node.tool)]):
+        entry = spec.tools.get(name, blueprints.ToolSpec())
+        tool = built.get(name) if entry.python else None
+        gated = name not in of_agents and all(node.approval for node in nodes if node.tool == name)
+        rule = entry.mcp.approval if entry.mcp else tool.approval if tool else None
+        approval: Literal["yes", "no", "some", "unknown"] = "some" if rule else "no"
+        if entry.approval or gated or rule is True:
+            approval = "yes"
+        elif rule is None and not (entry.sandbox or entry.ui or entry.writer):
+            approval = "unknown"
+        kind = entry.toolkit_kind or ("python" if entry.python else "undefined")
+        idempotent = tool.idempotent if tool else entry.idempotent
+        policies.append(ToolPolicy(name=name, kind=kind, approval=approval, idempotent=idempotent))
+    return policies
+
+
+def safeguards(
+    spec: BlueprintSpec, workflow: str, graph: RuntimeGraph | None, journaled: bool = False
+) -> WorkflowGovernance:
+    """`journaled` says that whoever runs it stores every step, as the server does."""
+    from stretto_blueprint.outline import Outline
+
+    outline, declared = Outline(spec), spec.workflows[workflow]
+    workflows, agents = outline.reach(workflow)
+    owners: list[Any] = [
+        *(spec.workflows[name] for name in workflows),
+        *(spec.agents[name] for name in agents),
+    ]
+    named = list(dict.fromkeys(name for each in owners for name in each.guardrails))
+    # A name with no definition stops a real run, and guards nothing.
+    guards = [name for name in named if name in spec.guardrails or name == "pii_redact"]
+
+    def unguarded(name: str) -> list[str]:
+        own = spec.agents.get(name) if name != workflow else None
+        if set((own or spec.workflows[name]).guardrails) & set(guards):
+            return []
+        members = [] if own else outline.uses[name]
+        return [name] if own else [agent for member in members for agent in seen(member)]
+
+    seen = cache(unguarded)
+    bare = list(dict.fromkeys(unguarded(workflow)))
+    contract, watching = spec.contracts.get(workflow), spec.observability
+    capped = contract or ("cost_cap" in named and "cost_cap" not in spec.guardrails)
+    run_cap = (contract.sla if contract else blueprints.SLASpec()).cost_max_usd if capped else None
+    daily_cap = watching.cost_budget.daily_usd if watching and watching.cost_budget else None
+    tools = tool_policies(spec, workflow, graph)
+    unchecked = [
+        each.name
+        for each in tools
+        if each.approval in ("no", "unknown") and not each.idempotent and each.kind not in _CONTAINED
+    ]
+    bindings = [spec.providers.get(spec.agents[name].provider) for name in agents]
+    recovers = declared.recovery or (bindings and all(each and each.fallback_ref for each in bindings))
+    traced = watching and watching.tracing and watching.tracing.enabled
+    rows = [
+        (
+            "guardrails",
+            "Guardrails",
+            not bare,
+            f"In force: {', '.join(guards) or 'it has no agent'}.",
+            f"No guardrail covers {', '.join(bare)}.",
+        ),
+        (
+            "run_cap",
+            "Cost of a run",
+            run_cap,
+            f"At most ${run_cap or 0:g}.",
+            "No cap. Add a contract, or the guardrail cost_cap.",
+        ),
+        (
+            "daily_cap",
+            "Cost of a day",
+            daily_cap,
+            f"At most ${daily_cap or 0:g}.",
+            "No cap. Add observability.cost_budget.",
+        ),
+        (
+            "contract",
+            "Input and output",
+            contract and (contract.input or contract.output),
+            "Checked against its contract.",
+            "Not checked. Give its contract an input or an output.",
+        ),
+        (
+            "recovery",
+            "Recovery",
+            recovers,
+            "It tries again, or falls back.",
+            "A failure ends the run. Add recovery, or a fallback_ref.",
+        ),
+        (
+            "record",
+            "Record",
+            journaled or traced or declared.config.get("checkpoint"),
+            "Every step is recorded.",
+            "Nothing records it. Add observability.tracing, or config.checkpoint.",
+        ),
+    ]
+    if tools:
+        missing = (
+            f"No approval for {', '.join(unchecked)}. Add approval, or mark what only reads as idempotent."
+        )
+        rows.append(
+            (
+                "tools",
+                "Side effects",
+                not unchecked,
+                "Each tool needs approval, or is idempotent or sandboxed.",
+                missing,
+            )
+        )
+    checks = [
+        Check(name=name, title=title, passed=bool(holds), detail=good if holds else bad)
+        for name, title, holds, good, bad in rows
+    ]
+    return WorkflowGovernance(
+        name=workflow,
+        version=None,
+        checks=checks,
+        guardrails=guards,
+        tools=tools,
+        run_cap_usd=run_cap,
+        daily_cap_usd=daily_cap,
+    )
