@@ -127,7 +127,8 @@ measurements = sa.Table(
 measurement_pins = sa.Table(
     "measurement_pins",
     metadata,
-    _part_of("measurements", "measurement_id", index=True),
+    _part_of("measurements", "measurement_id", primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
     _pin("workflow_versions", "workflow_version_id"),
     _pin("dataset_versions", "dataset_version_id"),
     _pin("evaluator_revisions", "evaluator_revision_id"),

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from time import time
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import sqlalchemy as sa
 from pydantic_core import to_json
@@ -193,7 +193,7 @@ def _content(file: DatasetFile) -> bytes:
 
 
 def read_file(file: DatasetFile) -> Sequence[Case]:
-    columns: dict[str, str] = {ours: theirs for ours, theirs in file.columns.items()}
+    columns = cast(dict[str, str], file.columns)
     return _checked(
         library.Dataset.from_bytes(_content(file), file.name, columns=columns, encoding=file.encoding)
     )

@@ -61,8 +61,8 @@ class ToolUsage(Input):
     """The run called these tools and not those. With nothing set, the tools that the case expects."""
 
     model_config = ConfigDict(title="Tool usage")
-    required: Names = []
-    forbidden: Names = []
+    required: Names = Field(default=[])
+    forbidden: Names = Field(default=[])
     ordered: bool = Field(default=False, description="The required tools come in this order.")
     max_calls: Limit = None
 
@@ -71,8 +71,8 @@ class HarnessCompliance(Input):
     """The run went through these agents or nodes and not those, and kept within these limits."""
 
     model_config = ConfigDict(title="Workflow compliance")
-    required: Names = []
-    forbidden: Names = []
+    required: Names = Field(default=[])
+    forbidden: Names = Field(default=[])
     max_model_calls: Limit = None
     max_tool_calls: Limit = None
     max_tokens: Limit = None

@@ -57,7 +57,7 @@ class Setup(Generic[R]):
         return with_providers(self.pinned.blueprint, self.providers)
 
     def build(self, spec: Spec, origin: Pinned | None = None) -> Pattern:
-        """The baseline or a variant, under the operator's rules. `origin` is another version that it varies."""
+        """The baseline or a variant, under the operator's rules. `origin` is the version it varies."""
         if (version := version_of(spec)) not in self._targets:
             pinned = replace(origin or self.pinned, workflow=self.pinned.workflow)
             if pinned.file:  # these come from the operator's own file
@@ -198,7 +198,7 @@ class Setups:
             )
 
     def _providers(self, pinned: Pinned, request: NewWork) -> dict[str, Any]:
-        """A version holds only the providers that it uses, but a candidate may move to the project's others."""
+        """A version holds only the providers that it uses, but candidates may name the project's others."""
         asked = describe(request.model_dump(include={"candidates", "space", "try_models"}))
         with self._database.read() as connection:
             data = connection.scalar(sa.select(drafts.c.data).filter_by(project_id=pinned.project_id))

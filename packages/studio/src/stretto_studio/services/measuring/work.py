@@ -210,9 +210,11 @@ class WorkService(Generic[R, Listed, Detail]):
                 connection.execute(
                     measurements.insert().values(created_by=caller.name, given=checked.given, **values)
                 )
-            for column, version_id in held:
+            for number, (column, version_id) in enumerate(held):
                 connection.execute(
-                    measurement_pins.insert().values({"measurement_id": id, column: version_id})
+                    measurement_pins.insert().values(
+                        {"measurement_id": id, "number": number, column: version_id}
+                    )
                 )
         return self.get(caller, id)
 

@@ -408,6 +408,7 @@ def upgrade() -> None:
     op.create_table(
         "measurement_pins",
         sa.Column("measurement_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("workflow_version_id", sa.Text(), nullable=True),
         sa.Column("dataset_version_id", sa.Text(), nullable=True),
         sa.Column("evaluator_revision_id", sa.Text(), nullable=True),
@@ -438,6 +439,7 @@ def upgrade() -> None:
             initially="DEFERRED",
             deferrable=True,
         ),
+        sa.PrimaryKeyConstraint("measurement_id", "number", name=op.f("pk_measurement_pins")),
     )
     op.create_index(
         op.f("ix_measurement_pins_dataset_version_id"),
@@ -450,9 +452,6 @@ def upgrade() -> None:
         "measurement_pins",
         ["evaluator_revision_id"],
         unique=False,
-    )
-    op.create_index(
-        op.f("ix_measurement_pins_measurement_id"), "measurement_pins", ["measurement_id"], unique=False
     )
     op.create_index(
         op.f("ix_measurement_pins_workflow_version_id"),
