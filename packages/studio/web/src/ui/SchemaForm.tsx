@@ -188,7 +188,8 @@ function Typed({ schema, value, set, required, error, format, ...props }: Contro
     const text = target.value;
     let next: unknown;
     try {
-      next = text || (required && format === FORMATS.text) ? format.parse(text) : undefined;
+      next =
+        text || (required && (format === FORMATS.text || format === FORMATS.list)) ? format.parse(text) : undefined;
     } catch (thrown) {
       const problem = thrown instanceof SyntaxError ? "This is not JSON yet." : (thrown as Error).message;
       target.setCustomValidity(problem);

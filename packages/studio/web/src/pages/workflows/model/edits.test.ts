@@ -155,8 +155,9 @@ test("slots are filled, added to, reordered and emptied in the form in which the
 });
 
 test("a nested workflow brings what it uses, and overwrites nothing", () => {
-  const adopted = adopt({ agents: { critic: { prompt: "Mine." } } }, data(PATTERNS), "desk");
-  expect(Object.keys(asMapping(adopted.workflows))).toEqual(["desk", "line"]);
+  const mine = { agents: { critic: { prompt: "Mine." } }, workflows: { w: { pattern: "single" } } };
+  const adopted = adopt(mine, setIn(mine, ["workflows", "w", "agents"], { agent: "desk" }), data(PATTERNS), "w");
+  expect(Object.keys(asMapping(adopted.workflows))).toEqual(["w", "desk", "line"]);
   expect(adopted.agents).toMatchObject({ critic: { prompt: "Mine." }, writer: { prompt: "Write." } });
 });
 

@@ -52,10 +52,15 @@ function split(reference: string): [string, string] {
   return [reference.slice(0, at), reference.slice(at + 1)];
 }
 
-/** Copies `workflow` and all it uses from another blueprint. What is already defined stays. */
-export function adopt(data: Mapping, other: Mapping, workflow: string): Mapping {
-  return [...reach(other, workflow)].map(split).reduce((result, path) => {
-    const definition = getIn(other, path);
+/** Copies from the project whatever `workflow` has come to use since `before`. What is already defined stays. */
+export function adopt(before: Mapping, data: Mapping, project: Mapping, workflow: string): Mapping {
+  const sections = ["providers", "tools", "guardrails", "agents", "workflows", "contracts"];
+  const both = (own: Mapping) =>
+    Object.fromEntries(sections.map((key) => [key, { ...asMapping(project[key]), ...asMapping(own[key]) }]));
+  const known = reach(both(before), workflow);
+  const added = [...reach(both(data), workflow)].filter((each) => !known.has(each)).map(split);
+  return added.reduce((result, path) => {
+    const definition = getIn(project, path);
     return definition === undefined || getIn(result, path) !== undefined ? result : setIn(result, path, definition);
   }, data);
 }

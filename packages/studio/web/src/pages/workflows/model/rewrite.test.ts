@@ -91,7 +91,7 @@ test("any series of edits gives text that means exactly the edited data", () => 
         text = rewrite(text, after);
       }, about).not.toThrow();
       expect(JSON.stringify(parse(text)), about).toBe(JSON.stringify(after));
-      expect(text).toMatch(/^# The desk\n[^]*# The end\n/);
+      expect(text).toMatch(/^# The desk\n.*# The end\n/s);
     }
   }
 }, 120_000);
