@@ -6,7 +6,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
@@ -39,7 +38,7 @@ from stretto_studio.services.measuring.experiments import Experiments
 from stretto_studio.services.measuring.optimizations import Optimizations
 from stretto_studio.services.measuring.results import Results
 from stretto_studio.services.measuring.setups import Setups
-from stretto_studio.services.measuring.work import erase_results
+from stretto_studio.services.measuring.work import erase_with_projects
 from stretto_studio.services.runs.service import Runs
 from stretto_studio.settings import Settings
 from stretto_studio.storage.database import Database
@@ -90,7 +89,7 @@ class Studio:
             self.bundles, self.setups, self.results = Bundles(self), Setups(self), Results(self)
             self.evaluations, self.experiments = Evaluations(self), Experiments(self)
             self.optimizations = Optimizations(self)
-            self.projects.before_delete.append(partial(erase_results, self))
+            erase_with_projects(self)
 
             self.cleanup = self.cleanup.pop_all()
 

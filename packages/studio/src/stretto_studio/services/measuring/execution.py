@@ -165,7 +165,7 @@ class Execution:
         for batch in batches(latest):
             values = {
                 "progress": self._progress(),
-                "summary": {"spent": self._store.get("spend", self._row.id)},
+                "summary": self._summary(),
             }
             with self._database.write() as connection:
                 if not connection.execute(measurements.update().where(self._own).values(values)).rowcount:
@@ -173,6 +173,9 @@ class Execution:
                 connection.execute(upsert, batch)
         with self._database.read() as connection:
             return connection.execute(status).scalar()
+
+    def _summary(self) -> dict[str, Any]:
+        return {**self._row.summary, "spent": self._store.get("spend", self._row.id)}
 
     def _progress(self) -> dict[str, Any]:
         counts = {name: self._counts[name] for name in ("passed", "failed", "skipped")}
@@ -183,7 +186,7 @@ class Execution:
         if self._report() is None:
             return
         self._current = ""
-        summary = {"spent": self._store.get("spend", self._row.id), **self._service.summary(self._row)}
+        summary = self._summary() | self._service.summary(self._row)
         with self._database.write() as connection:
             asked = connection.scalar(sa.select(measurements.c.status).where(self._own).with_for_update())
             if asked == "cancelling" and status != "completed":

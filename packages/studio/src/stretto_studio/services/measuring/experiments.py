@@ -109,6 +109,7 @@ class Experiments(PromotingService[NewExperiment, Experiment, ExperimentDetail])
             "origins": {name: each.version_id for name, each in origins.items()},
         }
         checked.versions = [*checked.given["origins"].values()]
+        checked.summary = {"candidates": [*specs]}
         return checked
 
     def _contestant(
@@ -172,8 +173,7 @@ class Experiments(PromotingService[NewExperiment, Experiment, ExperimentDetail])
 
     def summary(self, row: sa.Row[Any]) -> dict[str, Any]:
         record = self._record(row) or {}
-        own = {name: record[name] for name in ("winner", "conclusion") if name in record}
-        return {**own, "candidates": [*row.given["candidates"]]}
+        return {name: record[name] for name in ("winner", "conclusion") if name in record}
 
     def detail(self, row: sa.Row[Any]) -> ExperimentDetail:
         record = self._record(row)
@@ -187,7 +187,7 @@ class Experiments(PromotingService[NewExperiment, Experiment, ExperimentDetail])
         artifacts = ["report.json", "report.md", "report.html", "results.jsonl"] if record else []
         artifacts += ["winner.yaml"] if record and record["winner_spec"] else []
         own = {"ranking": ranking, "artifacts": artifacts, "gate": self._gate(row, record)}
-        return ExperimentDetail.model_validate(shown(row) | own | {"candidates": [*row.given["candidates"]]})
+        return ExperimentDetail.model_validate(shown(row) | own)
 
     def artifact(self, caller: Caller, id: str, name: Artifact, content: bool) -> Download:
         row, (stem, _, format) = self.row(caller, id), name.partition(".")

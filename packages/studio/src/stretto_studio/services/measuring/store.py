@@ -47,14 +47,14 @@ class ProjectStore(Store):
         self._shared.delete(self._own(id))
 
     def erase(self) -> None:
-        self._shared.delete(f"studio.{self._project}")
+        self._shared.delete(f"project:{self._project}")
 
     def close(self) -> None:
         """Refuse writes from now on."""
         self._replaced = True
 
     def _own(self, id: str) -> str:
-        return f"studio.{self._project}.{id}"
+        return f"project:{self._project}.{id}"
 
     def _writable(self) -> Store:
         if self._replaced:

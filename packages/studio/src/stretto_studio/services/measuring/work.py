@@ -50,6 +50,7 @@ class Checked:
 
     most_runs: int
     given: dict[str, Any] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
     #: The workflow versions that it pins besides its baseline.
     versions: list[str] = field(default_factory=list)
 
@@ -130,7 +131,7 @@ class WorkService(Generic[R, Listed, Detail]):
                 raise ConflictError(f"The {self.KIND} is {row.status}, so it cannot be resumed.")
             if how and how.ceilings:
                 values["request"] = row.request | {"ceilings": how.ceilings.model_dump()}
-            values.update(self._queue(connection, caller, id))
+            values.update(self._queue(connection, caller, id), summary=row.summary | {"metrics": None})
         return self.get(caller, id)
 
     def delete(self, caller: Caller, id: str) -> None:
@@ -188,6 +189,7 @@ class WorkService(Generic[R, Listed, Detail]):
             "pins": pins.model_dump(),
             "request": new.model_dump(),
             "progress": WorkProgress(total=checked.most_runs).model_dump(),
+            "summary": checked.summary,
             "status": status,
             "name": new.name or f"{workflow.name} on {pins.dataset.name}",
         }
@@ -251,9 +253,15 @@ def shown(row: sa.Row[Any]) -> dict[str, Any]:
     return {"spent": None, **row._asdict(), **row.summary}
 
 
-def erase_results(studio: Studio, project_id: str) -> None:
+def erase_with_projects(studio: Studio) -> None:
+    """The refusal comes first and the erasing last, so that nothing is lost if another area refuses."""
+    hooks = studio.projects.before_delete
+    hooks.append(lambda project_id: _require_at_rest(studio, project_id))
+    hooks.insert(0, lambda project_id: ProjectStore(studio.result_store, project_id).erase())
+
+
+def _require_at_rest(studio: Studio, project_id: str) -> None:
     query = sa.select(measurements.c.kind, measurements.c.name).filter_by(project_id=project_id)
     with studio.database.read() as connection:
         if busy := connection.execute(query.where(measurements.c.status.in_(ACTIVE)).limit(1)).first():
             raise ConflictError(f"The {busy.kind} '{busy.name}' is under way. Cancel it first.")
-    ProjectStore(studio.result_store, project_id).erase()
