@@ -10,7 +10,11 @@ import { createRoot } from "react-dom/client";
 import { createBrowserRouter } from "react-router";
 import { RouterProvider } from "react-router/dom";
 import { queryClient } from "./api/queries";
+import { takeDestination } from "./lib/session";
 import { routes } from "./routes";
+
+const destination = takeDestination();
+if (destination && location.pathname === "/") history.replaceState(null, "", destination);
 
 const router = createBrowserRouter(routes);
 

@@ -1,7 +1,8 @@
-import { BookOpen, ChevronsUpDown, CircleUser, FolderOpen, KeyRound, LogOut, Users } from "lucide-react";
+import { BookOpen, ChevronsUpDown, CircleUser, FolderOpen, KeyRound, LogOut, Search, Users } from "lucide-react";
 import { useState } from "react";
 import { NavLink, useMatch, useNavigate } from "react-router";
 import { api, unwrap } from "@/api/client";
+import { useQuestionCount } from "@/api/lists";
 import { useAction } from "@/api/queries";
 import { projectPath, useProjects } from "@/lib/project";
 import { useSession } from "@/lib/session";
@@ -12,11 +13,18 @@ import { useNearestProject } from "./gates";
 import { NAVIGATION } from "./navigation";
 import { THEMES, useTheme } from "./theme";
 
-export function Sidebar() {
+const SHORTCUT = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘ K" : "Ctrl K";
+
+export function Sidebar({ onSearch }: { onSearch: () => void }) {
   const project = useNearestProject();
   return (
     <aside className={styles.sidebar} aria-label="Sidebar">
       <ProjectSwitcher />
+      <button type="button" className={styles.link} onClick={onSearch}>
+        <Search />
+        <span className="grow">Search</span>
+        <kbd>{SHORTCUT}</kbd>
+      </button>
       <nav className={styles.links} aria-label="Main">
         {project &&
           NAVIGATION.map(({ group, links }) => (
@@ -28,6 +36,7 @@ export function Sidebar() {
                     <NavLink className={styles.link} to={projectPath(project.id, page)}>
                       <Icon />
                       {label}
+                      {page === "inbox" && <InboxCount project={project.id} />}
                     </NavLink>
                   </li>
                 ))}
@@ -50,6 +59,18 @@ export function Sidebar() {
         <ThemeSwitch />
       </div>
     </aside>
+  );
+}
+
+function InboxCount({ project }: { project: string }) {
+  const count = useQuestionCount(project);
+  return (
+    count && (
+      <span className={`push number ${styles.count}`}>
+        {count}
+        <span className="sr-only"> waiting</span>
+      </span>
+    )
   );
 }
 

@@ -37,15 +37,17 @@ export function Code({ text, wrap = true, maxHeight, children }: CodeProps) {
   );
 }
 
-const JSON_TOKEN = /("(?:[^"\\]|\\.)*")(:)?|-?\d[\d.e+-]*|true|false|null/g;
+const JSON_TOKEN =
+  /(?<key>"(?:[^"\\]|\\.)*"(?=:))|(?<string>"(?:[^"\\]|\\.)*")|(?<literal>-?\d[\d.e+-]*|true|false|null)/g;
 /** Above this many characters, colours would cost a long frame. */
 const MOST_COLOURED = 30_000;
 
-function colour(text: string): ReactNode[] {
+/** The groups of `tokens` are named key, string, literal or comment. */
+export function colour(text: string, tokens: RegExp): ReactNode[] {
   const parts: ReactNode[] = [];
   let done = 0;
-  for (const { 0: token, 1: quoted, 2: colon, index } of text.matchAll(JSON_TOKEN)) {
-    const kind = colon ? "key" : quoted ? "string" : "literal";
+  for (const { 0: token, groups = {}, index } of text.matchAll(tokens)) {
+    const kind = Object.keys(groups).find((name) => groups[name]);
     parts.push(
       text.slice(done, index),
       <span key={index} className={`token-${kind}`}>
@@ -59,7 +61,7 @@ function colour(text: string): ReactNode[] {
 
 export function JsonView({ value, ...rest }: { value: unknown } & Pick<CodeProps, "wrap" | "maxHeight">) {
   const text = useMemo(() => JSON.stringify(value ?? null, null, 2), [value]);
-  const coloured = useMemo(() => (text.length > MOST_COLOURED ? text : colour(text)), [text]);
+  const coloured = useMemo(() => (text.length > MOST_COLOURED ? text : colour(text, JSON_TOKEN)), [text]);
   return (
     <Code text={text} {...rest}>
       {coloured}

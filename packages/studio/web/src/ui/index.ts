@@ -6,6 +6,7 @@ export * from "./Code";
 export * from "./confirm";
 export * from "./Dialog";
 export * from "./Field";
+export * from "./Issues";
 export * from "./Menu";
 export * from "./Page";
 export * from "./Split";

@@ -2,7 +2,7 @@ import { type SubmitEvent, useState } from "react";
 import { Navigate, useSearchParams } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
 import { queryClient, useAction } from "@/api/queries";
-import { useSession } from "@/lib/session";
+import { rememberDestination, useSession } from "@/lib/session";
 import { Button, ErrorNotice, Field, Input, Loaded, Notice } from "@/ui";
 import styles from "./SignInPage.module.css";
 
@@ -34,7 +34,11 @@ export default function SignInPage() {
               )}
               {methods.includes("oidc") && (
                 <>
-                  <a className="button primary" href="/api/oidc/start">
+                  <a
+                    className="button primary"
+                    href="/api/oidc/start"
+                    onClick={() => rememberDestination(destination(params.get("next")))}
+                  >
                     Continue with single sign-on
                   </a>
                   <div className={`row muted small ${styles.or}`}>or</div>

@@ -4,16 +4,14 @@ import { api, type Schemas, unwrap } from "@/api/client";
 import { useAction, usePages } from "@/api/queries";
 import { formatDollars, formatNumber, formatTokens, sentenceCase } from "@/lib/format";
 import { useProject, useProjects } from "@/lib/project";
-import { useSession } from "@/lib/session";
 import { Badge, Button, Card, confirm, Dialog, EmptyState, Facts, PagedTable, Table, Time } from "@/ui";
 import { NewKey } from "./NewKey";
 
 type Key = Schemas["Key"];
 
-export function Keys() {
+export function Keys({ isAdmin }: { isAdmin: boolean }) {
   const project = useProject();
   const projects = useProjects().data;
-  const isAdmin = useSession().data?.user?.admin ?? false;
   const [creating, setCreating] = useState(false);
   const [opened, setOpened] = useState<Key>();
   const query = { project: isAdmin ? undefined : project.id };
