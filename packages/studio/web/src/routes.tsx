@@ -30,6 +30,19 @@ const projectPages: RouteObject[] = [
   page("costs", () => import("./pages/costs/CostsPage")),
 
   // Improve
+  page("datasets", () => import("./pages/measuring/datasets/DatasetsPage")),
+  page("datasets/:id", () => import("./pages/measuring/datasets/DatasetPage")),
+  page("evaluators", () => import("./pages/measuring/evaluators/EvaluatorsPage")),
+  page("evaluations", () => import("./pages/measuring/evaluations/EvaluationsPage")),
+  page("evaluations/new", () => import("./pages/measuring/evaluations/NewEvaluationPage")),
+  page("evaluations/compare", () => import("./pages/measuring/evaluations/ComparePage")),
+  page("evaluations/:id", () => import("./pages/measuring/evaluations/EvaluationPage")),
+  page("experiments", () => import("./pages/measuring/experiments/ExperimentsPage")),
+  page("experiments/new", () => import("./pages/measuring/experiments/NewExperimentPage")),
+  page("experiments/:id", () => import("./pages/measuring/experiments/ExperimentPage")),
+  page("optimizations", () => import("./pages/measuring/optimizations/OptimizationsPage")),
+  page("optimizations/new", () => import("./pages/measuring/optimizations/NewOptimizationPage")),
+  page("optimizations/:id", () => import("./pages/measuring/optimizations/OptimizationPage")),
 
   // Manage
   page("governance", () => import("./pages/governance/GovernancePage")),

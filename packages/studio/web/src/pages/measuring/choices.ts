@@ -1,0 +1,69 @@
+// The short lists that forms choose from.
+import { useQuery } from "@tanstack/react-query";
+import { api, unwrap } from "@/api/client";
+import { allPages, type PageOf } from "@/api/queries";
+import { useProject } from "@/lib/project";
+
+const limit = 1000;
+type Load<T> = (params: { query: { project: string; cursor?: string; limit: number } }) => Promise<PageOf<T>>;
+
+function useAll<T>(name: string, load: Load<T>) {
+  const project = useProject().id;
+  return useQuery({
+    queryKey: [name, "measuring", project],
+    queryFn: () => allPages((cursor) => load({ query: { project, cursor, limit } })),
+  });
+}
+
+export const useWorkflows = () => useAll("workflows", (params) => unwrap(api.GET("/api/workflows", { params })));
+export const useAgents = () => useAll("agents", (params) => unwrap(api.GET("/api/agents", { params })));
+export const useDatasets = () => useAll("datasets", (params) => unwrap(api.GET("/api/datasets", { params })));
+export const useEvaluators = () => useAll("evaluators", (params) => unwrap(api.GET("/api/evaluators", { params })));
+
+export function useWorkflowVersions(workflow_id: string) {
+  const params = (cursor?: string) => ({ path: { workflow_id }, query: { cursor, limit } });
+  return useQuery({
+    queryKey: ["workflows", "measuring", workflow_id, "versions"],
+    queryFn: () =>
+      allPages((cursor) => unwrap(api.GET("/api/workflows/{workflow_id}/versions", { params: params(cursor) }))),
+    enabled: Boolean(workflow_id),
+  });
+}
+
+export function useDatasetVersions(dataset_id: string) {
+  const params = (cursor?: string) => ({ path: { dataset_id }, query: { cursor, limit } });
+  return useQuery({
+    queryKey: ["dataset", dataset_id, "versions"],
+    queryFn: () =>
+      allPages((cursor) => unwrap(api.GET("/api/datasets/{dataset_id}/versions", { params: params(cursor) }))),
+    enabled: Boolean(dataset_id),
+  });
+}
+
+export function useBundles() {
+  return useQuery({
+    queryKey: ["bundles"],
+    queryFn: async () => (await unwrap(api.GET("/api/v1/harness/bundles"))).items,
+  });
+}
+
+export function useKinds() {
+  return useQuery({
+    queryKey: ["evaluator kinds"],
+    queryFn: async () => (await unwrap(api.GET("/api/evaluators/kinds"))).items,
+    staleTime: Number.POSITIVE_INFINITY,
+  });
+}
+
+/** The project's providers, then the server's models. */
+export function useModelNames(): string[] {
+  const query = { project: useProject().id };
+  const { data } = useQuery({
+    queryKey: ["providers", "measuring", query],
+    queryFn: () => unwrap(api.GET("/api/providers", { params: { query } })),
+  });
+  if (!data) return [];
+  return [
+    ...new Set([...[...data.bindings, ...data.models].map((each) => each.name), data.default_model ?? []].flat()),
+  ];
+}
