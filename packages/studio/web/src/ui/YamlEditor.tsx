@@ -43,7 +43,9 @@ const theme = EditorView.theme({
   ".cm-content": { padding: "8px 0", caretColor: "var(--text) !important" },
   ".cm-gutters": { border: "0", background: "var(--surface)", color: "var(--muted)" },
   ".cm-activeLine": { background: "color-mix(in srgb, var(--accent) 7%, transparent)" },
-  ".cm-lint-marker": { width: "0.8em", height: "0.8em" },
+  ".cm-lint-marker": { width: "7px", height: "7px", margin: "4px 2px", borderRadius: "50%" },
+  ".cm-lint-marker-error": { background: "var(--danger)", content: "normal" },
+  ".cm-lint-marker-warning": { background: "var(--warning)", content: "normal" },
   ".cm-tooltip": {
     maxWidth: "360px",
     overflow: "hidden",

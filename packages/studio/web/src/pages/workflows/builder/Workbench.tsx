@@ -45,7 +45,9 @@ export function Workbench({ editor, workflow, stock, readOnly, notice, history }
   const { yaml, source, positions, problem, error, draft } = editor.useState();
   const { selection: wanted, subject, select, actions } = useEditing(editor, workflow, stock);
   const [{ tab }, setFilters] = useFilters({ tab: "inspector" });
-  const [library, setLibrary] = useStored<"open" | "closed">("builder.library", "open");
+  // The YAML needs more room than the inspector, so each remembers its own.
+  const pane = tab === "yaml" ? "builder.yaml" : "builder";
+  const [library, setLibrary] = useStored<"open" | "closed">(`${pane}.library`, tab === "yaml" ? "closed" : "open");
   const [reveal, setReveal] = useState<{ offset: number }>();
   const root = useRef<HTMLDivElement>(null);
 
@@ -120,7 +122,7 @@ export function Workbench({ editor, workflow, stock, readOnly, notice, history }
     <BuilderContext value={builder}>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: it hears the keys of the controls inside it */}
       <div ref={root} className={styles.workbench} onKeyDown={onKeyDown} onBlur={editor.endTyping}>
-        <Split name={tab === "yaml" ? "builder.yaml" : "builder"} initial={tab === "yaml" ? 60 : 72}>
+        <Split name={pane} initial={tab === "yaml" ? 57 : 73}>
           <div className={styles.stage}>
             {!readOnly && library === "open" && <Library selected={only} />}
             <div className={styles.middle}>

@@ -64,7 +64,7 @@ export function useEditing(editor: Editor, workflow: string, stock: Stock) {
       apply((before) => {
         const { data, id } = place(before, stock.project, workflow, piece, aim);
         const isLoose = at && id && !aim.id && diagramOf(data, workflow).free;
-        const pinned = isLoose ? { [id]: { x: Math.round(at.x - 90), y: Math.round(at.y - 30) } } : undefined;
+        const pinned = isLoose ? { [id]: { x: Math.round(at.x - 86), y: Math.round(at.y - 30) } } : undefined;
         select(() => (id ? [id] : []));
         return { data, pinned };
       });

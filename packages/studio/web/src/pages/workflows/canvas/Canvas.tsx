@@ -59,7 +59,7 @@ const idAt = (target: EventTarget | null) =>
 
 function Flow({ label, diagram, layout, marks, selection, onSelect, focus, editing, embedded, children }: CanvasProps) {
   const flow = useReactFlow();
-  const framing = useFraming(diagram.boxes, layout.positions, focus);
+  const framing = useFraming(diagram.boxes, layout.positions, embedded ? 0.35 : 0.55, focus);
   const [dragged, setDragged] = useState(new Map<string, Point>());
   const [hovered, setHovered] = useState<string>();
   const isRewiring = useRef(false);

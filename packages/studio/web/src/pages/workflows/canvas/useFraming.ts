@@ -3,11 +3,10 @@ import { useEffect, useEffectEvent, useRef } from "react";
 import { type Box, START } from "../model/diagram";
 import { type Point, sizeOf } from "../model/layout";
 
-const MARGIN = 28;
-const LEGIBLE = 0.55;
+const MARGIN = 20;
 
 /** Keeps the diagram in view until the user moves the view or a box; after that, only the box in `focus`. */
-export function useFraming(boxes: Box[], positions: Map<string, Point>, focus?: string) {
+export function useFraming(boxes: Box[], positions: Map<string, Point>, legible: number, focus?: string) {
   const flow = useReactFlow();
   const width = useViewportStore((state) => state.width);
   const height = useViewportStore((state) => state.height);
@@ -26,7 +25,7 @@ export function useFraming(boxes: Box[], positions: Map<string, Point>, focus?: 
 
   const frame = useEffectEvent(() => {
     if (!width || !height) return;
-    const view = isManual.current ? flow.getViewport() : whole(LEGIBLE);
+    const view = isManual.current ? flow.getViewport() : whole(legible);
     const rect = rects.find(({ id }) => id === focus);
     const into = (offset: number, from: number, size: number, room: number) =>
       Math.max(Math.min(offset, room - MARGIN - (from + size) * view.zoom), MARGIN - from * view.zoom);
@@ -48,7 +47,7 @@ export function useFraming(boxes: Box[], positions: Map<string, Point>, focus?: 
       isManual.current = false;
     },
     fit: () => {
-      isManual.current = whole(0).zoom < LEGIBLE;
+      isManual.current = whole(0).zoom < legible;
       void flow.setViewport(whole(0.05));
     },
   };

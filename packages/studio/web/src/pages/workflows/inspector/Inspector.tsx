@@ -4,8 +4,9 @@ import { Facts, IconButton } from "@/ui";
 import type { JsonSchema } from "@/ui/SchemaForm";
 import { useBuilder } from "../builder/context";
 import { ICONS } from "../canvas/icons";
-import { asText, getIn } from "../model/data";
+import { asText, getIn, has } from "../model/data";
 import { END, patternTitle, START } from "../model/diagram";
+import { issuesAt } from "../model/issues";
 import { graphPath } from "../model/pieces";
 import styles from "./inspector.module.css";
 import { NodeInspector } from "./NodeInspector";
@@ -38,7 +39,7 @@ function Output() {
 }
 
 function WorkflowInspector() {
-  const { workflow, data, diagram, offers, locked } = useBuilder();
+  const { workflow, data, diagram, offers, issues, locked } = useBuilder();
   const path = ["workflows", workflow];
   const name = asText(getIn(data, [...path, "pattern"]));
   const pattern = offers.catalog.patterns.find((each) => each.name === name);
@@ -59,7 +60,8 @@ function WorkflowInspector() {
             optional
             path={config}
             schema={pattern.config_schema}
-            omit={["human_in_the_loop", "checkpoint"]}
+            omit={["human_in_the_loop", "checkpoint", "prompts"]}
+            looks={{ default_route: { placeholder: "None" } }}
             choices={{ default_route: routes }}
           />
         )}
@@ -80,7 +82,18 @@ function WorkflowInspector() {
           choices={{ guardrails: offers.guardrails, fallback_provider: offers.providers }}
         />
       </Section>
-      <Section title="Contract" folded>
+      {has(pattern?.config_schema.properties, "prompts") && (
+        <Section title="The pattern's own prompts" folded={!issuesAt(issues, [...config, "prompts"]).length}>
+          <Fields
+            optional
+            path={config}
+            schema={pattern?.config_schema ?? {}}
+            only={["prompts"]}
+            looks={{ prompts: { hint: "Templates by name, in place of the built-in ones." } }}
+          />
+        </Section>
+      )}
+      <Section title="Contract" folded={!issuesAt(issues, ["contracts", workflow]).length}>
         <Fields
           optional
           path={["contracts", workflow]}

@@ -1,6 +1,6 @@
 import { useBuilder } from "../builder/context";
 import { ICONS } from "../canvas/icons";
-import { type Path, setIn } from "../model/data";
+import { asMapping, getIn, type Path, setIn } from "../model/data";
 import type { Box } from "../model/diagram";
 import { renameNode } from "../model/graph";
 import { issuesAt } from "../model/issues";
@@ -16,7 +16,7 @@ const LOOKS = {
     placeholder: "The task, then what leads here",
     hint: "Text, with {{ input }} or {{ a node's name }} in it.",
   },
-  arguments: { placeholder: '{"query": "{{ input }}"}', hint: "JSON. Each text in it is a template." },
+
   over: {
     label: "For each",
     mono: true,
@@ -25,6 +25,15 @@ const LOOKS = {
   },
   approval: { label: "Wait for a person's approval first" },
 };
+
+function argumentsLook(parameters: unknown) {
+  const names = Object.keys(asMapping(getIn(parameters, ["properties"])));
+  const takes = names.length ? `, with ${names.join(", ")}` : "";
+  return {
+    placeholder: `{"${names[0] ?? "query"}": "{{ input }}"}`,
+    hint: `JSON${takes}. Each text in it is a template.`,
+  };
+}
 
 export function NodeInspector({ box, path }: { box: Box; path: Path }) {
   const { issues, offers, edit, editGraph } = useBuilder();
@@ -42,7 +51,9 @@ export function NodeInspector({ box, path }: { box: Box; path: Path }) {
             path={path}
             schema="NodeSpec"
             only={main}
-            looks={LOOKS}
+            looks={{
+              arguments: argumentsLook(offers.catalog.tools.find(({ name }) => name === box.member)?.parameters),
+            }}
             choices={{ tool: offers.tools.map(({ name }) => name) }}
           />
         </Section>

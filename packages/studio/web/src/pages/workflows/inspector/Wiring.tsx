@@ -21,7 +21,7 @@ function useWiring(source: string) {
 
 function Condition({ source, branch, label }: { source: string; branch: number; label: string }) {
   const { at } = useWiring(source);
-  const hint = `CEL, such as ${source}.contains('yes') or visits.${source} < 3.`;
+  const hint = `CEL, such as ${source}.contains('yes')`;
   return (
     <Fields
       path={[...at, "branches", branch]}

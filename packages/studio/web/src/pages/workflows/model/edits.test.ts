@@ -5,6 +5,7 @@ import { renameInExpression, renameInTemplates } from "./expressions";
 import * as graphs from "./graph";
 import { arrange, sizeOf } from "./layout";
 import { adopt, renameAgent } from "./members";
+import { place, remove } from "./pieces";
 import { type Random, random } from "./random.test-support";
 import { rewrite } from "./rewrite";
 import { diagramOf } from "./shapes";
@@ -177,5 +178,18 @@ test("a workflow of any shape, however wrong, can be drawn", () => {
       const diagram = diagramOf({ workflows: { w: { pattern, agents: value, graph: value } } }, "w", true);
       expect(arrange(diagram).positions.size).toBe(diagram.boxes.length);
     }
+  }
+});
+
+test("a new agent takes no name of the project's, and leaves no trace when it is removed unedited", () => {
+  for (const [text, workflow] of [
+    [TEXT, "post"],
+    [PATTERNS, "line"],
+    [PATTERNS, "desk"],
+  ] as const) {
+    const placed = place(data(text), { agents: { agent: {}, stage: {}, route: {} } }, workflow, { kind: "new" }, {});
+    const added = rewrite(text, placed.data);
+    expect(added).toMatch(/_2:\n +prompt: You are/);
+    expect(rewrite(added, remove(placed.data, workflow, [placed.id ?? ""]))).toBe(text);
   }
 });

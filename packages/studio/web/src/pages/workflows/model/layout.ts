@@ -17,12 +17,12 @@ export interface Layout {
   routes: Map<string, Point[]>;
 }
 
-const GAP = { x: 48, y: 44 };
+const GAP = { x: 40, y: 48 };
 export const LABEL_WIDTH = 150;
 
 export function sizeOf({ kind, optional }: Box): { width: number; height: number } {
   if (kind === "start" || kind === "end") return { width: 72, height: 32 };
-  return kind === "empty" && optional ? { width: 136, height: 32 } : { width: 180, height: 60 };
+  return kind === "empty" && optional ? { width: 136, height: 32 } : { width: 172, height: 60 };
 }
 
 /** The wires that close a loop. They are drawn round the boxes, and have no say in where those go. */
@@ -45,7 +45,7 @@ function loops({ boxes, wires }: Diagram): Set<Wire> {
 
 function automatic(diagram: Diagram): Layout {
   const graph = new Graph({ multigraph: true });
-  graph.setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y, edgesep: 28 });
+  graph.setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y, edgesep: 36 });
   // Numbered, since the library keeps ids as an object's keys, and a node may be called `constructor`.
   const keys = new Map(diagram.boxes.map((box, at) => [box.id, `n${at}`]));
   const key = (id: string) => keys.get(id) as string;
@@ -97,10 +97,36 @@ function around({ boxes, wires }: Diagram, positions: Map<string, Point>): Layou
     const nearest = Math.min(...onward.map((wire) => rect(wire.target).x).filter((x) => x > from.x));
     const shift = before ? spot.x + width + GAP.x - nearest : 0;
     for (const [id, { x, y }] of positions) if (shift > 0 && x >= nearest) positions.set(id, { x: x + shift, y });
-    const isInTheWay = (other: ReturnType<typeof rect>) =>
+    const isInTheWay = (other: Rect) =>
       other.x < spot.x + width && spot.x < other.x + other.width && Math.abs(other.y - spot.y) < 76;
     while ([...positions.keys()].map(rect).some(isInTheWay)) spot.y += 52;
     positions.set(box.id, spot);
   }
-  return { positions, routes: new Map() };
+  const rects = boxes.map(({ id }) => rect(id));
+  return {
+    positions,
+    routes: new Map(wires.map((wire) => [wire.id, detour(rect(wire.source), rect(wire.target), rects)])),
+  };
+}
+
+type Rect = Point & ReturnType<typeof sizeOf>;
+
+/** A way over or under the boxes that stand between the ends of a wire. */
+function detour(source: Rect, target: Rect, rects: Rect[]): Point[] {
+  const [left, from, to] = [source.x + source.width, source.y + source.height / 2, target.y + target.height / 2];
+  const heightAt = (x: number) => from + ((to - from) * (1 - Math.cos((Math.PI * (x - left)) / (target.x - left)))) / 2;
+  const blocking = rects.filter(({ x, y, width, height }) => {
+    if (x <= left || x + width >= target.x) return false;
+    const passes = [heightAt(x), heightAt(x + width)];
+    return Math.max(...passes) > y - 20 && Math.min(...passes) < y + height + 10;
+  });
+  if (!blocking.length) return [];
+  const over = Math.min(...blocking.map(({ y }) => y)) - 26;
+  const under = Math.max(...blocking.map(({ y, height }) => y + height)) + 18;
+  const y = from + to < over + under ? over : under;
+  const xs = blocking.flatMap(({ x, width }) => [x, x + width]);
+  return [
+    { x: Math.min(...xs), y },
+    { x: Math.max(...xs), y },
+  ];
 }

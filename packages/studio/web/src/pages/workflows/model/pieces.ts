@@ -1,8 +1,9 @@
 /** What the library holds, and what becomes of each piece on the canvas. */
 
-import { asMapping, asNames, EditError, freeName, getIn, has, type Mapping, setIn } from "./data";
+import { asMapping, asNames, EditError, equal, freeName, getIn, has, type Mapping, setIn } from "./data";
 import { type Box, type Diagram, END, START } from "./diagram";
 import * as graphs from "./graph";
+import { reach } from "./members";
 import { diagramOf } from "./shapes";
 import { addMember, emptySlot, fillSlot } from "./slots";
 
@@ -22,6 +23,8 @@ interface Placed {
   id?: string;
 }
 
+const BLANK_AGENT = { prompt: "You are a helpful assistant." };
+
 export const graphPath = (workflow: string) => ["workflows", workflow, "graph"];
 
 export function editGraph(data: Mapping, workflow: string, change: (graph: Mapping) => Mapping): Mapping {
@@ -32,7 +35,7 @@ export function editGraph(data: Mapping, workflow: string, change: (graph: Mappi
 export function newAgent(data: Mapping, project: Mapping, wanted = "agent"): { data: Mapping; name: string } {
   const isTaken = (name: string) => [data, project].some((each) => has(each.agents, name) || has(each.workflows, name));
   const name = freeName(wanted.replace(/\W+/g, "_"), isTaken);
-  return { name, data: setIn(data, ["agents", name], { prompt: "You are a helpful assistant." }) };
+  return { name, data: setIn(data, ["agents", name], BLANK_AGENT) };
 }
 
 export function place(data: Mapping, project: Mapping, workflow: string, piece: Piece, aim: Aim): Placed {
@@ -97,8 +100,18 @@ const placeInSlot: Placing = (data, project, workflow, { boxes }, piece, aim) =>
   return { data: next, id: filled?.id ?? slot.id };
 };
 
-/** Removes the boxes and wires with these ids. */
+/** Removes the boxes and wires with these ids. A new agent that was never edited goes with its last box. */
 export function remove(data: Mapping, workflow: string, ids: string[]): Mapping {
+  const result = removeParts(data, workflow, ids);
+  const used = new Set(Object.keys(asMapping(result.workflows)).flatMap((each) => [...reach(result, each)]));
+  return diagramOf(data, workflow)
+    .boxes.filter(({ id, member }) => ids.includes(id) && !used.has(`agents/${member}`))
+    .map(({ member = "" }) => ["agents", member])
+    .filter((path) => equal(getIn(data, path), BLANK_AGENT))
+    .reduce((rest, path) => setIn(rest, path, undefined), result);
+}
+
+function removeParts(data: Mapping, workflow: string, ids: string[]): Mapping {
   const { free, boxes, wires } = diagramOf(data, workflow, true);
   // From the back, so that no index moves before its turn.
   const chosen = boxes.filter((box) => box.path && ids.includes(box.id)).reverse();

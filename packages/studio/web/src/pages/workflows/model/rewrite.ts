@@ -35,7 +35,10 @@ function rebased(before: unknown, after: unknown, current: unknown): unknown {
     return inStep ? after.map((item, at) => rebased(before[at], item, current[at])) : after;
   }
   if (!isMapping(before) || !isMapping(after) || !isMapping(current)) return after;
-  const overridden = Object.entries(current).filter(([key, item]) => item === null && !has(after, key));
+  // A merged key cannot be removed, so null stands for its absence.
+  const overridden = Object.entries(current).filter(
+    ([key, item]) => item === null && before[key] !== null && !has(after, key),
+  );
   return {
     ...mapValues(after, (item, key) => rebased(getIn(before, [key]), item, getIn(current, [key]))),
     ...Object.fromEntries(overridden),
