@@ -51,6 +51,10 @@ def _spec(given: Given) -> BlueprintSpec:
     )
 
 
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if round(amount, 2) == amount else f"${amount:g}"
+
+
 def report(workflows: list[WorkflowGovernance], issues: list[Issue]) -> Governance:
     verdicts = [check.passed for each in workflows for check in each.checks]
     score = sum(verdicts) / len(verdicts) if verdicts else None
@@ -139,14 +143,14 @@ def safeguards(
             "run_cap",
             "Cost of a run",
             run_cap,
-            f"At most ${run_cap or 0:g}.",
+            f"At most {_dollars(run_cap or 0)}.",
             "No cap. Add a contract, or the guardrail cost_cap.",
         ),
         (
             "daily_cap",
             "Cost of a day",
             daily_cap,
-            f"At most ${daily_cap or 0:g}.",
+            f"At most {_dollars(daily_cap or 0)}.",
             "No cap. Add observability.cost_budget.",
         ),
         (

@@ -48,7 +48,7 @@ class TraceService:
 
     def summary(self) -> TraceSummary:
         types, agents, totals = Counter[str](), Counter[str](), dict.fromkeys(_SUMMED, 0.0)
-        runs, first, last, errors, priced = set(), inf, -inf, 0, True
+        runs, first, last, errors, priced = set[str](), inf, -inf, 0, True
         for each in self._events():
             types[each.event_type] += 1
             agents.update([str(each.agent_name)] if each.agent_name else ())
@@ -57,7 +57,7 @@ class TraceService:
             if each.event_type in ("model_end", "tool_end"):
                 errors += each.payload.get("status") == "error" or each.payload.get("is_error") is True
             if each.event_type == "model_end" and (usage := mapping(each.payload.get("usage"))):
-                priced = priced and usage.get("cost_usd") is not None
+                priced = priced and usage.get("cost") is not None
                 totals = {key: total + _number(usage.get(key)) for key, total in totals.items()}
         return TraceSummary(
             events=types.total(),
@@ -66,14 +66,14 @@ class TraceService:
             errors=errors,
             input_tokens=int(totals["input_tokens"]),
             output_tokens=int(totals["output_tokens"]),
-            cost_usd=totals["cost_usd"] if priced else None,
+            cost_usd=totals["cost"] if priced else None,
             duration_seconds=max(0.0, last - first),
             event_types=types,
             agents=agents,
         )
 
 
-_SUMMED = ("input_tokens", "output_tokens", "cost_usd")
+_SUMMED = ("input_tokens", "output_tokens", "cost")
 
 
 def _number(value: Any) -> float:

@@ -10,7 +10,15 @@ import sqlalchemy as sa
 
 from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions import editing, texts
-from stretto_studio.services.definitions.documents import Data, assemble, listed, mapping, part, same
+from stretto_studio.services.definitions.documents import (
+    Data,
+    assemble,
+    listed,
+    mapping,
+    mentions,
+    part,
+    same,
+)
 from stretto_studio.services.definitions.models import (
     Agent,
     AgentDraft,
@@ -21,8 +29,8 @@ from stretto_studio.services.definitions.models import (
     Publication,
     Restoration,
 )
-from stretto_studio.services.definitions.named import Named, issues_of, version_fields
-from stretto_studio.services.definitions.trust import Checked, check
+from stretto_studio.services.definitions.named import Named, version_fields
+from stretto_studio.services.definitions.trust import Checked, check, issues_of
 from stretto_studio.services.definitions.versions import Publisher, numbered
 from stretto_studio.services.definitions.workspace import Workspace
 
@@ -107,7 +115,12 @@ def _store(space: Workspace, caller: Caller, name: str, definition: Any) -> None
 
 
 def _check(space: Workspace, name: str) -> Checked:
-    checked = check(json.dumps(assemble(part(space.entries, ("agents", name)))), space.rules())
+    entries = part(space.entries, ("agents", name))
+    if any(key[0] == "providers" and key not in entries for key in mentions(entries, ("agents", name))):
+        entries |= {
+            key: each for key, each in space.entries.items() if key[0] == "providers"
+        }  # to suggest one
+    checked = check(json.dumps(assemble(entries)), space.rules())
     checked.issues = [replace(issue, line=0, column=0) for issue in checked.issues]
     return checked
 

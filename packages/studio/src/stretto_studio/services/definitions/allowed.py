@@ -127,7 +127,8 @@ def refusals(data: Any, exempt: Collection[Location]) -> Iterator[tuple[Location
 
 
 def _items(value: Any, at: Location) -> list[tuple[Location, Any]]:
-    return [((*at, key), item) for key, item in [*mapping(value).items(), *enumerate(listed(value))]]
+    items: list[tuple[Any, Any]] = [*mapping(value).items(), *enumerate(listed(value))]
+    return [((*at, key), item) for key, item in items]
 
 
 def _regexes_in(schema: Any, at: Location) -> Iterator[tuple[Location, Any]]:

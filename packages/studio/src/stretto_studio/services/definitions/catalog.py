@@ -21,6 +21,7 @@ from stretto_studio.services.definitions.allowed import GUARD_CONFIG, PATTERN_CO
 from stretto_studio.services.definitions.documents import Data, listed, mapping, names_in
 from stretto_studio.services.definitions.offers import Offer, offers_of_files
 from stretto_studio.services.definitions.served_models import OLLAMA_VARIABLE
+from stretto_studio.services.definitions.trust import issues_in
 from stretto_studio.services.definitions.views import (
     Binding,
     Catalog,
@@ -97,12 +98,11 @@ class Offerings:
 
     async def _listed(self) -> dict[str, Provider]:
         found = await self._models.catalog.list_models(None)
-        names = filter(None, [self._models.default, *found])
         models = {}
-        for name in names:
-            with suppress(ConfigError):
-                models[name] = self._models.find(name) if name != "mock:echo" else None
-        return {name: model for name, model in models.items() if model}
+        for name in filter(None, [self._models.default, *found]):
+            with suppress(ConfigError):  # such as the gateway's mock, which no real run may use
+                models[name] = await asyncio.to_thread(self._models.find, name)
+        return models
 
     async def providers(self, caller: Caller, project_id: str | None) -> Providers:
         """Nothing is called, but servers are asked which models they have."""
@@ -137,16 +137,14 @@ class Offerings:
         try:
             price = self._callable(project_id, name).price_for(0)
         except ConfigError as error:
-            problem = scrub(
-                error.issues[0].message if isinstance(error, blueprints.BlueprintError) else str(error)
-            )
+            problem = scrub(issues_in(error)[0].message)
         return Binding(
             name=name,
             model=str(entry.get("model") or ""),
             fallback=str(entry.get("fallback_ref") or "") or None,
             routes_to=[str(each) for each in listed(mapping(entry.get("routing")).get("models"))],
-            input_price=price and price.input,
-            output_price=price and price.output,
+            input_price=price.input if price else None,
+            output_price=price.output if price else None,
             problem=problem,
         )
 
@@ -181,8 +179,8 @@ def _offers(models: dict[str, Provider]) -> list[ModelOffer]:
         ModelOffer(
             name=name,
             model_id=models[name].model_id,
-            input_price=price and price.input,
-            output_price=price and price.output,
+            input_price=price.input if price else None,
+            output_price=price.output if price else None,
         )
         for name, price in prices.items()
     ]
@@ -201,7 +199,7 @@ def _tool(offer: Offer) -> ToolOffer:
         kind=entry.toolkit_kind or "python",
         approval=bool(entry.approval or (tool and tool.approval)),
         source=offer.source,
-        parameters=dict(tool.spec.parameters) if tool else None,
+        parameters=dict(tool.spec.schema) if tool else None,
     )
 
 

@@ -63,7 +63,8 @@ def save(
     spare = {key for key in left_out - elsewhere if not _has_versions(space, key)}
     entries = space.entries | given
     dropped |= spare - reach(entries, left_out - spare)
-    space.grant(caller, given)
+    if not overwrite:  # what is restored may be anyone's work
+        space.grant(caller, given)
     space.store({key: entry for key, entry in entries.items() if key not in dropped})
     space.update("workflows", workflow.id, text=text, entries=list(given))
 

@@ -5,20 +5,19 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 import stretto_blueprint as blueprints
-from stretto_blueprint import BlueprintError, ValidationIssue
-from stretto_protocols import ConfigError, scrub
+from stretto_protocols import ConfigError
 from stretto_studio.services.definitions import texts
 from stretto_studio.services.definitions.documents import entries_of
+from stretto_studio.services.definitions.trust import issues_in, issues_of
 from stretto_studio.services.definitions.versions import Publisher
 from stretto_studio.services.definitions.workspace import Workspace
-from stretto_studio.services.models import Issue
 from stretto_studio.storage.accounts import projects
 from stretto_studio.storage.columns import new_id, storable
 from stretto_studio.storage.definitions import drafts
@@ -60,12 +59,7 @@ class ServedFiles:
                     logger.info("Reloaded %s.", file.name)
                 except ConfigError as error:
                     logger.warning("%s stays as it was before this edit. %s", file.name, error)
-                    found = (
-                        error.issues
-                        if isinstance(error, BlueprintError)
-                        else [ValidationIssue("", str(error))]
-                    )
-                    self._report(file, found)
+                    self._report(file, error)
                 self._seen[file] = content
 
     async def _watch(self) -> None:
@@ -107,13 +101,11 @@ class ServedFiles:
             Publisher(space, blueprints.as_written(spec), "operator", note).everything(text)
         self.projects[file], self.specs[file] = project_id, spec
 
-    def _report(self, file: Path, found: Sequence[ValidationIssue]) -> None:
-        issues = [
-            Issue.model_validate(each).model_dump() | {"message": scrub(each.message)} for each in found
-        ]
+    def _report(self, file: Path, error: ConfigError) -> None:
+        issues = [each.model_dump() for each in issues_of(issues_in(error))]
         with self._studio.database.write() as connection:
             mine = drafts.c.project_id == self.projects[file]
-            connection.execute(sa.update(drafts).where(mine).values(issues=issues[:200]))
+            connection.execute(sa.update(drafts).where(mine).values(issues=issues))
 
 
 def _content(file: Path) -> bytes | None:

@@ -75,7 +75,7 @@ class Graphs:
     def closed_when_unused(self, graph: RuntimeGraph) -> RuntimeGraph:
         remains = copy(graph)
         remains.workflows, remains.agents = {}, {}
-        held = [*graph.workflows.values()] or [graph]
+        held: list[object] = [*graph.workflows.values()] if graph.workflows else [graph]
         left = [None] * len(held)
 
         def release() -> None:

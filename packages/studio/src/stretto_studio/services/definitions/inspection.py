@@ -13,8 +13,7 @@ from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions import texts
 from stretto_studio.services.definitions.documents import Entries, entries_of
 from stretto_studio.services.definitions.models import Diff, DiffSide, DiffSides, ResumeVerdict, Validation
-from stretto_studio.services.definitions.named import issues_of
-from stretto_studio.services.definitions.trust import Checked, check
+from stretto_studio.services.definitions.trust import Checked, check, issues_in, issues_of
 from stretto_studio.services.definitions.versions import numbered
 from stretto_studio.services.definitions.views import Estimate, Governance, Plan, Summary, WorkflowGraph
 from stretto_studio.services.definitions.workflows import input_schema
@@ -50,12 +49,19 @@ class Inspection:
             checked = check(version.text, space.rules(), entries_of(version.blueprint))
             return _Loaded(version.name, version.text, checked, space, version.id)
 
-    def _graph(self, loaded: _Loaded) -> RuntimeGraph:
-        definitions = self._studio.definitions
-        if loaded.version_id:
-            return definitions.graph(definitions.pinned(loaded.version_id))
-        scope = None if loaded.space.file else loaded.space.id
-        return definitions.graphs.compile(loaded.checked, scope, [loaded.name], False)
+    def _build(self, loaded: _Loaded) -> tuple[RuntimeGraph | None, list[ValidationIssue]]:
+        """The real thing, only to look at, and what would stop a run of it."""
+        definitions, graph = self._studio.definitions, None
+        try:
+            if loaded.version_id:
+                graph = definitions.graph(definitions.pinned(loaded.version_id))
+            else:
+                scope = None if loaded.space.file else loaded.space.id
+                graph = definitions.graphs.compile(loaded.checked, scope, [loaded.name], False)
+                graph.close()
+            return graph.check_setup(), []
+        except ConfigError as error:
+            return graph, issues_in(error)
 
     def validate(self, caller: Caller, text: str, project_id: str | None) -> Validation:
         """As an import would, with the project's tools."""
@@ -90,14 +96,10 @@ class Inspection:
             return plan
         from stretto_studio.headless.governance import tool_policies
 
-        graph, obstacles = None, []
-        try:
-            graph = self._graph(loaded)
-            graph.check_setup()
-        except ConfigError as error:
-            obstacles = _found(error)
+        graph, obstacles = self._build(loaded)
         models = self._studio.definitions.models
-        keywords = choice.keywords() | ({"model": models.find(models.forced)} if models.forced else {})
+        keywords = choice.keywords()
+        keywords["model"] = models.find(models.forced) if models.forced else None
         with suppress(ConfigError):  # the obstacles say why
             (estimate,) = blueprints.plan_blueprint(spec, name, providers=checked.providers, **keywords)
             plan.estimate = Estimate.model_validate(estimate)
@@ -189,13 +191,11 @@ class Inspection:
             rows = self._space(connection, caller, project_id).rows("workflows")
         found, issues = [], list[Issue]()
         for row in rows:
-            loaded, graph = self._load(caller, row.id, None), None
+            loaded = self._load(caller, row.id, None)
             issues += issues_of(loaded.checked.issues)
             if spec := loaded.checked.spec:
-                try:
-                    graph = self._graph(loaded)
-                except ConfigError as error:
-                    issues += issues_of(_found(error))
+                graph, obstacles = self._build(loaded)
+                issues += issues_of(obstacles)
                 found.append(safeguards(spec, loaded.name, graph, journaled=True))
                 found[-1].version = row.version
         # Their lines are those of different texts.
@@ -216,7 +216,3 @@ class _Loaded:
     @property
     def entries(self) -> Entries:
         return entries_of(texts.read(self.text))
-
-
-def _found(error: ConfigError) -> list[ValidationIssue]:
-    return error.issues if isinstance(error, BlueprintError) else [ValidationIssue("", str(error))]

@@ -12,6 +12,7 @@ from stretto_studio.services.errors import NotFoundError
 
 _PACKAGE = Path(stretto_studio.__file__).parent
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
+_SOURCES = (".py", ".ts", ".yaml", ".json", ".jsonl", ".csv")
 _AROUND = 80
 
 
@@ -24,7 +25,12 @@ def _files() -> dict[str, Path]:
 
 
 def page(path: str) -> DocPage:
-    """`path` is relative to the manual, with or without `.md`."""
+    """`path` is relative to the manual, with or without `.md`. An example's file is shown as a page."""
+    if path in _files() and path.endswith(_SOURCES):
+        text = _files()[path].read_text("utf-8")
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        markdown = f"# `{path}`\n\n{fence}{path.rpartition('.')[2]}\n{text.rstrip()}\n{fence}\n"
+        return DocPage(path=path, title=path, markdown=markdown)
     name = f"{path.removesuffix('.md')}.md"
     if name not in _files():
         raise NotFoundError("page")
@@ -42,6 +48,7 @@ def index(query: str | None = None) -> DocIndex:
             at = text.lower().find(words[0]) if words else 0
             snippet = text[max(0, at - _AROUND) : at + _AROUND] if words else ""
             score = sum(counts) + 100 * sum(word in each.title.lower() for word in words)
+            score += 1_000 * (each.title.lower().split() == words)
             found.append((-score, DocEntry(path=each.path, title=each.title, snippet=snippet)))
     return DocIndex(pages=[entry for _, entry in sorted(found, key=lambda pair: pair[0])])
 

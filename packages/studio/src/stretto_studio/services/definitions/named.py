@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from stretto_blueprint import ValidationIssue
-from stretto_protocols import scrub
 from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions import editing
 from stretto_studio.services.definitions.documents import Data
 from stretto_studio.services.definitions.models import Definition, Version
 from stretto_studio.services.definitions.versions import VERSIONS, owner_column
 from stretto_studio.services.definitions.workspace import TABLES, Workspace
-from stretto_studio.services.models import Issue
 from stretto_studio.services.paging import FIRST_PAGE, Page, Paging, paginate
 
 if TYPE_CHECKING:
@@ -25,14 +22,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", bound=Definition)
 V = TypeVar("V", bound=Version)
-
-_MOST_ISSUES = 200
-
-
-def issues_of(found: list[ValidationIssue]) -> list[Issue]:
-    return [
-        Issue.model_validate(vars(each) | {"message": scrub(each.message)}) for each in found[:_MOST_ISSUES]
-    ]
 
 
 def version_fields(version: sa.Row[Any], current: int | None) -> Data:

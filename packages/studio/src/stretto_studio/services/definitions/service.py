@@ -59,9 +59,7 @@ class Definitions:
         query = query.where(caller.sees(workflows.c.project_id, project))
         found = connection.execute(query.where(workflows.c.id == workflow)).all()
         found = found or connection.execute(query.where(named, ~workflows.c.removed).limit(20)).all()
-        # A file that is served now is meant rather than its copies, and one that no longer is comes last.
-        served = [row for row in found if self._is_served(row.file)]
-        found = served or [row for row in found if not row.file] or found
+        found = [row for row in found if not row.file or self._is_served(row.file)] or found
         if len(found) > 1:
             choices = ", ".join(f"{row.project}/{row.name} ({row.id})" for row in found)
             raise ConfigError(f"Several workflows have this name. Give one's id, or a project: {choices}.")
@@ -219,7 +217,8 @@ class Definitions:
         if (served := self.files.projects.get(file := Path(path).resolve())) is not None:
             return served
         with self._database.read() as connection:
-            return connection.scalar(sa.select(projects.c.id).where(projects.c.file == str(file)))
+            found = connection.scalar(sa.select(projects.c.id).where(projects.c.file == str(file)))
+        return str(found) if found else None
 
     def of_launch(self, labels: Mapping[str, Any]) -> Pinned | None:
         """What a command or the gateway ran, if its file has a project. Call it outside a transaction."""

@@ -23,7 +23,7 @@ def is_json(text: str) -> bool:
     return False
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=6)
 def tree(text: str) -> Node:
     """Raises a `BlueprintError` for text that does not parse."""
     from stretto_blueprint.source import LoadLimits, parse
@@ -90,7 +90,7 @@ def _attempts(like: str, new: Data) -> Iterator[str]:
     yield plain.getvalue()
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _rewritten(text: str, new: str) -> str:
     from stretto_optimization.yaml_edits import rewrite
 

@@ -12,9 +12,8 @@ from stretto_studio.services.accounts.models import NewProject, Project
 from stretto_studio.services.definitions import texts
 from stretto_studio.services.definitions.documents import Entries, entries_of, mapping, names_in, part, same
 from stretto_studio.services.definitions.models import Export, Import, Imported
-from stretto_studio.services.definitions.named import issues_of
 from stretto_studio.services.definitions.offers import Grant, offers_of_files
-from stretto_studio.services.definitions.trust import check
+from stretto_studio.services.definitions.trust import check, issues_of
 from stretto_studio.services.definitions.versions import Publisher
 from stretto_studio.services.definitions.workspace import Workspace
 from stretto_studio.services.errors import ConflictError

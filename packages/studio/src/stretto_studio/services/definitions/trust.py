@@ -11,18 +11,30 @@ from typing import TYPE_CHECKING, Any
 import stretto_blueprint as blueprints
 from stretto_blueprint import BlueprintError, ValidationIssue
 from stretto_blueprint.errors import Location, Severity
-from stretto_protocols import ConfigError, Provider
+from stretto_protocols import ConfigError, Provider, scrub
 from stretto_studio.launch import NATIVE
 from stretto_studio.services.definitions import texts
 from stretto_studio.services.definitions.allowed import ADJUSTABLE, CONNECTION, refusals
 from stretto_studio.services.definitions.documents import Data, Entries, Key, entries_of, mapping, mentions
 from stretto_studio.services.definitions.offers import Offer, variables_in
 from stretto_studio.services.definitions.served_models import ServedModels
+from stretto_studio.services.models import Issue
 
 if TYPE_CHECKING:
     from stretto_blueprint import BlueprintSpec
 
 _DEFAULT_BINDING = "(default)"
+_MOST_ISSUES = 200
+
+
+def issues_of(found: list[ValidationIssue]) -> list[Issue]:
+    return [
+        Issue.model_validate(vars(each) | {"message": scrub(each.message)}) for each in found[:_MOST_ISSUES]
+    ]
+
+
+def issues_in(error: ConfigError) -> list[ValidationIssue]:
+    return error.issues if isinstance(error, BlueprintError) else [ValidationIssue("", str(error))]
 
 
 @dataclass(frozen=True)
@@ -107,7 +119,7 @@ class _Upload:
             [*self.entries, *(k for e in self.entries for k in mentions(self.entries, e))]
         ):
             if key in rules.offers and key[0] in ADJUSTABLE:
-                self._adopt(key, rules.offers[key].written, mapping(accepted.get(key)))
+                self._adopt(rules.offers[key], mapping(accepted.get(key)))
         exempt: set[Location] = set(self.adopted)
         for name, workflow in mapping(data.get("workflows")).items():
             if str(mapping(workflow).get("pattern")) in rules.patterns:
@@ -122,7 +134,8 @@ class _Upload:
         self._add(at, f"{message} Until then it can only be simulated.", "warning")
         self.checked.lacking.append(self.source.issue(at, message))
 
-    def _adopt(self, key: Key, theirs: Data, accepted: Data) -> None:
+    def _adopt(self, offer: Offer, accepted: Data) -> None:
+        key, theirs = offer.key, offer.written
         own = {name: value for name, value in mapping(self.entries.get(key)).items() if value is not None}
         differing = [name for name in own if own[name] != theirs.get(name)]
         adjusted = [name for name in differing if name in ADJUSTABLE[key[0]]]
@@ -133,6 +146,8 @@ class _Upload:
             if is_copy or (own == accepted and own.keys() & {"base_url", "api_key_env", "price"}):
                 self.adopted[key] = ["fallback_ref"]
             return
+        if foreign and offer.project_id and own.keys() & {"type", "ui"}:
+            return  # any upload may define these, and only --config reserves a name
         self.adopted[key] = adjusted
         for name in foreign:
             if own[name] != accepted.get(name):  # else the operator's entry has changed since, and holds
@@ -161,6 +176,10 @@ class _Upload:
                 self._add((*key, "approval"), "The operator requires approval for this tool.")
             if changes.get("idempotent"):
                 self._add((*key, "idempotent"), "Only the operator can say that a tool is safe to repeat.")
+            if theirs.timeout_seconds and changes.get("timeout_seconds", 0) > theirs.timeout_seconds:
+                self._add(
+                    (*key, "timeout_seconds"), f"The operator allows at most {theirs.timeout_seconds:g}."
+                )
         entries[name] = theirs.model_copy(update=changes)
         self.checked.used.append(offer)
 

@@ -134,4 +134,5 @@ def require_unpinned(connection: sa.Connection, section: str, owner: sa.Row[Any]
             if ids is not None and not key.ondelete:
                 found = sa.select(*table.primary_key).where(key.parent.in_(ids)).limit(1)  # type: ignore[arg-type]
                 if first := connection.scalar(found):
-                    raise ConflictError(f"{what}: {table.name} pin it, such as {first}. Delete them first.")
+                    noun = table.name.partition("_")[0].removesuffix("s")
+                    raise ConflictError(f"{what}: the {noun} {first} pins it. Delete what pins it first.")

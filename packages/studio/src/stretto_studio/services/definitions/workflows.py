@@ -33,10 +33,10 @@ from stretto_studio.services.definitions.models import (
     WorkflowVersion,
     WorkflowVersionDetail,
 )
-from stretto_studio.services.definitions.named import Named, issues_of, version_fields
+from stretto_studio.services.definitions.named import Named, version_fields
 from stretto_studio.services.definitions.starters import starter
 from stretto_studio.services.definitions.transfer import merge
-from stretto_studio.services.definitions.trust import check
+from stretto_studio.services.definitions.trust import Rules, check, issues_of
 from stretto_studio.services.definitions.versions import Publisher, numbered
 from stretto_studio.services.definitions.workspace import Workspace
 from stretto_studio.services.errors import ConflictError, NotFoundError
@@ -118,7 +118,8 @@ class Workflows(Named[Workflow, WorkflowVersion]):
                 _require_revision(space, row, change.revision)
                 editing.save(space, caller, row, change.yaml)
                 space.update("workflows", id, layout=layout)
-            return _draft(space, space.row("workflows", row.name))
+            draft, rules = _unchecked(space, space.row("workflows", row.name)), space.rules()
+        return _checked(draft, rules)  # with the lock given back
 
     def publish(self, caller: Caller, id: str, publication: Publication) -> WorkflowVersion:
         """With its agents' drafts. Content that has a version already makes that one current."""
@@ -170,12 +171,19 @@ class Workflows(Named[Workflow, WorkflowVersion]):
 
 
 def _draft(space: Workspace, row: sa.Row[Any]) -> Draft:
-    text = space.yaml(row)
+    return _checked(_unchecked(space, row), space.rules())
+
+
+def _checked(draft: Draft, rules: Rules) -> Draft:
+    return draft.model_copy(update={"issues": issues_of(check(draft.yaml, rules).issues)})
+
+
+def _unchecked(space: Workspace, row: sa.Row[Any]) -> Draft:
     return Draft(
-        yaml=text,
+        yaml=space.yaml(row),
         layout=row.layout,
         revision=space.revision(row),
-        issues=issues_of(check(text, space.rules()).issues),
+        issues=[],
         changed=not space.file and row.published != space.state(("workflows", row.name)),
         read_only=bool(space.file),
     )
