@@ -33,6 +33,12 @@ def shelf_of(project_id: str, evaluation_id: str | None) -> str:
     return f"{project_id}/{evaluation_id}" if evaluation_id else project_id
 
 
+def tries_at(origin: str) -> sa.Select[Any]:
+    """A run and all its retries, the first first."""
+    related = (runs.c.origin == origin) | (runs.c.id == origin)
+    return sa.select(runs.c.id, runs.c.status).where(related).order_by(runs.c.created)
+
+
 def searchable(text: str) -> bytes:
     return " ".join(text.split()).lower().encode("utf-8", "replace")
 

@@ -13,9 +13,8 @@ from stretto_protocols import KEEP, AnswerError, Question, RunBusyError, RunReco
 from stretto_studio.services.access import Caller
 from stretto_studio.services.errors import ConflictError, NotFoundError
 from stretto_studio.services.runs import views
-from stretto_studio.services.runs.changes import Change
+from stretto_studio.services.runs.changes import Change, tries_at
 from stretto_studio.services.runs.decisions import decide, open_question
-from stretto_studio.services.runs.execution import tries_at
 from stretto_studio.services.runs.flows import Built, Flows
 from stretto_studio.services.runs.index import Index
 from stretto_studio.services.runs.limits import Allowances

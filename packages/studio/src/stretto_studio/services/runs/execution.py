@@ -35,7 +35,7 @@ from stretto_protocols.forks import fork_entries
 from stretto_studio.gateway.keys import KEY_LABEL
 from stretto_studio.launch import LABEL
 from stretto_studio.services.runs.bell import Bell
-from stretto_studio.services.runs.changes import FIRST_IN_LINE
+from stretto_studio.services.runs.changes import FIRST_IN_LINE, tries_at
 from stretto_studio.services.runs.flows import Built, Flows, Root
 from stretto_studio.services.runs.holding import Holding
 from stretto_studio.services.runs.index import Index
@@ -56,7 +56,7 @@ logger = logging.getLogger("stretto.jobs")
 #: How long a shutdown waits for a tool, whose outcome a person would otherwise have to find out.
 _DRAIN_SECONDS = 5
 
-_ID = sa.bindparam("id")
+_ID: sa.BindParameter[str] = sa.bindparam("id")
 _RUN = sa.select(runs, run_signals.c.cancel).outerjoin_from(runs, run_signals).where(runs.c.id == _ID)
 _CANCEL = _RUN.with_only_columns(run_signals.c.cancel)
 _ANSWERS = sa.select(run_questions.c.id, run_questions.c.answer).where(
@@ -216,12 +216,6 @@ class Executor:
             if row is None or row.revision != plan.row.revision or find(self._journal, row.id):
                 raise _Outdated
             change.end_unstarted(row, "failed", text)
-
-
-def tries_at(origin: str) -> sa.Select[Any]:
-    """A run and all its retries, the first first."""
-    related = (runs.c.origin == origin) | (runs.c.id == origin)
-    return sa.select(runs.c.id, runs.c.status).where(related).order_by(runs.c.created)
 
 
 def _options(plan: _Plan, built: Built, live: Live) -> RunOptions:

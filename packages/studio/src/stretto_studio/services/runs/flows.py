@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -36,7 +37,7 @@ class Built:
 
 class Flows:
     def __init__(self, studio: Studio) -> None:
-        self._studio = studio
+        self._studio, self._pinned = studio, lru_cache(maxsize=64)(studio.definitions.pinned)
         #: False in a command, which lacks the server's models and settings. The server checks in its place.
         self.at_hand = True
 
@@ -52,7 +53,7 @@ class Flows:
         definitions, edit = self._studio.definitions, request.edit
         model = definitions.model(row.project_id, edit.model) if edit and edit.model else None
         if row.version_id and not request.launch:
-            built = self.of_version(definitions.pinned(row.version_id), row.simulated)
+            built = self.of_version(self._pinned(row.version_id), row.simulated)
             yield Built(built.graph, built.flow, model)
             return
         launch = self._launch(row, request)

@@ -10,7 +10,7 @@ import asyncio
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from time import monotonic
+from time import monotonic, time
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 #: Runs in one transaction, which new runs have to wait for.
 _BATCH = 100
 _POLL_SECONDS = 0.25
-_SWEEP_SECONDS = 1.0
+_SWEEP_SECONDS = 2.0
 _LOCK, _SAVE = run_feed.select().with_for_update(), run_feed.update()
 
 Current = tuple[sa.Row[Any], RunRecord | None]
@@ -131,6 +131,8 @@ class Index:
         self._swept = rows[-1].id if len(rows) == _BATCH else ""
         moved = []
         for row in rows:
+            if time() - row.created < _SWEEP_SECONDS:
+                continue  # most will end, and be mirrored, by the next time
             with suppress(UnknownRunError):
                 stepped = self._journal.steps(row.id, after=row.counted, limit=1, content=False)
                 if stepped or (not row.managed and self._journal.get(row.id).status == "interrupted"):

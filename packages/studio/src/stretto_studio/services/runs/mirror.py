@@ -21,7 +21,7 @@ from stretto_studio.storage.definitions import workflows
 from stretto_studio.storage.runs import ACTIVE, run_agents, run_questions, runs, spend
 
 _NAME_CHARS = 200
-_IDS = sa.bindparam("ids", expanding=True)
+_IDS: sa.BindParameter[str] = sa.bindparam("ids", expanding=True)
 _ROWS = runs.select().where(runs.c.id.in_(_IDS))
 _QUESTIONS = sa.select(run_questions.c.run_id, run_questions.c.id, run_questions.c.state).where(
     run_questions.c.run_id.in_(_IDS)

@@ -38,7 +38,7 @@ _SCAN, _LOOKBACK = 500, 5_000
 _MOST_RELATED = 200
 _INTERRUPTED = "The process that was executing it ended. Resume it to go on."
 
-_ID = sa.bindparam("id")
+_ID: sa.BindParameter[str] = sa.bindparam("id")
 _QUESTIONS = run_questions.select().where(run_questions.c.run_id == _ID)
 _RELATED = (
     sa.select(runs.c.id, runs.c.fork_of, runs.c.project_id)

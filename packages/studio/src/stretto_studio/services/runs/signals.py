@@ -100,6 +100,6 @@ class Signals:
         with self._database.write() as connection:
             connection.execute(new.on_conflict_do_update(index_elements=run_signals.primary_key, set_=until))
 
-    def progress(self, run_id: str) -> dict[str, Any] | None:
+    def progress(self, run_id: str) -> Any:
         with self._database.read() as connection:
             return connection.scalar(sa.select(run_signals.c.progress).where(_RUN), {"run": run_id})

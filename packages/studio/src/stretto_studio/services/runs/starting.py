@@ -14,14 +14,13 @@ from stretto_protocols.forks import fork_entries
 from stretto_studio.services.access import Caller
 from stretto_studio.services.errors import ConflictError, ForbiddenError
 from stretto_studio.services.runs.decisions import fork_result
-from stretto_studio.services.runs.execution import tries_at
 from stretto_studio.services.runs.flows import Built, Flows, admitted
 from stretto_studio.services.runs.index import Index
+from stretto_studio.services.runs.intake import Intake
 from stretto_studio.services.runs.limits import Allowances
 from stretto_studio.services.runs.models import Again, NewFork, NewRun, StartedRun
 from stretto_studio.services.runs.requests import Edit, RunRequest, request_of, scoped, scrubbed
 from stretto_studio.storage.columns import new_id
-from stretto_studio.storage.runs import ACTIVE, runs
 
 if TYPE_CHECKING:
     from stretto_studio.studio import Studio
@@ -55,6 +54,7 @@ def _engine() -> str:
 class Starting:
     def __init__(self, studio: Studio, index: Index, flows: Flows, allowances: Allowances) -> None:
         self._studio, self._index, self._flows, self._allowances = studio, index, flows, allowances
+        self._intake = Intake(index)
 
     async def start(self, caller: Caller, new: NewRun, project: str | None = None) -> StartedRun:
         values, request, built, hooks = await asyncio.to_thread(self._prepare, caller, new, project)
@@ -63,7 +63,7 @@ class Starting:
         if new.idempotency_key:
             sent = new.model_dump(exclude={"input", "workflow"})
             request.sent = digest(describe([values["workflow_id"], request.input, sent]), 16)
-        return await asyncio.to_thread(self._queue, values, request)
+        return await self._intake.queue_with_others((values, request))
 
     def _prepare(
         self, caller: Caller, new: NewRun, project: str | None
@@ -101,21 +101,6 @@ class Starting:
         # With workers, only they need the models' keys.
         built.graph.check_setup(keys=not self._studio.settings.temporal_address, capped=caps != (None, None))
 
-    def _queue(self, values: dict[str, Any], request: RunRequest) -> StartedRun:
-        with self._index.changing() as change:
-            if key := values.get("idempotency_key"):
-                same = runs.select().filter_by(project_id=values["project_id"], idempotency_key=key)
-                if earlier := change.connection.execute(same).first():
-                    if request_of(change.connection, earlier.id, None).sent != request.sent:
-                        raise ConflictError("That idempotency key was used for another request.")
-                    return StartedRun.model_validate(earlier)
-            if origin := values.get("origin"):
-                for other in change.connection.execute(tries_at(origin)):
-                    if other.status in ACTIVE:
-                        raise ConflictError(f"Run {other.id} is {other.status}. Cancel it, or let it end.")
-            change.queue(values, request)
-        return StartedRun(id=values["id"], project_id=values["project_id"], status="queued")
-
     def retry(self, caller: Caller, run_id: str, again: Again) -> StartedRun:
         row, record = self._index.current(caller, run_id, "editor")
         with self._studio.database.read() as connection:
@@ -124,13 +109,13 @@ class Starting:
             raise ConflictError("This is a command's fork. Resume it, or fork its source again.")
         values = self._successor(caller, row, request, again)
         values |= {"retry_of": run_id, "origin": row.origin or run_id, "fork_of": row.fork_of}
-        return self._queue({**values, "thread": row.thread, "line": row.line}, request)
+        return self._intake.queue(({**values, "thread": row.thread, "line": row.line}, request))
 
     async def fork(self, caller: Caller, run_id: str, new: NewFork) -> StartedRun:
         values, request, fork = await asyncio.to_thread(self._prepare_fork, caller, run_id, new)
         _, entries = await self._studio.journal.read(run_id)
         await asyncio.to_thread(fork_entries, fork, entries)  # it refuses an edit that does not fit the step
-        return await asyncio.to_thread(self._queue, values, request)
+        return await self._intake.queue_with_others((values, request))
 
     def _prepare_fork(
         self, caller: Caller, run_id: str, new: NewFork
