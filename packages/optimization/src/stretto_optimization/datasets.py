@@ -220,7 +220,10 @@ def _read_case(row: Any, theirs: Mapping[str, str], where: str) -> Case:
     elif not isinstance(row, Mapping):
         raise DatasetError(f"{where}: a case is a mapping with 'input' and 'expected'.")
     # Through JSON, so that a version shares nothing with data that its caller may change.
-    values = {column_name(name): value for name, value in json.loads(describe(row)).items()}
+    try:
+        values = {column_name(name): value for name, value in json.loads(describe(row)).items()}
+    except RecursionError:
+        raise DatasetError(f"{where}: this is nested too deeply.") from None
     key, input, expected, split = (values.pop(theirs.get(ours, ours), None) for ours in _COLUMNS)
     if input is None or not as_text(input).strip():
         raise DatasetError(

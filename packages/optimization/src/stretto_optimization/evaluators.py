@@ -29,6 +29,8 @@ class Evaluator:
     name: str
     config: Mapping[str, Any]
     check: Check
+    #: What its verdicts are listed under, if not its name.
+    label: str = ""
 
     @property
     def revision(self) -> str:
@@ -196,7 +198,8 @@ def as_evaluators(given: EvaluatorLike | Iterable[EvaluatorLike]) -> dict[str, E
         if not isinstance(each, Evaluator) and not callable(each):
             raise ConfigError(f"An evaluator is a function or one such as exact_match(), not {each!r:.60}.")
         made = each if isinstance(each, Evaluator) else evaluator(each)
-        named[f"{made.name}#{len(named) + 1}" if made.name in named else made.name] = made
+        label = made.label or made.name
+        named[f"{label}#{len(named) + 1}" if label in named else label] = made
     if not named:
         raise ConfigError("Give at least one evaluator, such as exact_match().")
     return named

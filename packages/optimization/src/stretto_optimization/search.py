@@ -125,7 +125,8 @@ class Search:
         known = await self.bench.store.call(self.results, id, cases)
         if missing := len(cases) * self.bench.repeats - sum(each.code not in _OUTAGES for each in known):
             await self.bench.store.call(self._leave_room, missing)
-            await self.bench.run(f"{self.session.id}.{id}", self.target_of(id), cases, self.session.id, id)
+            target = await self.bench.store.call(self.target_of, id)
+            await self.bench.run(f"{self.session.id}.{id}", target, cases, self.session.id, id)
             known = await self.bench.store.call(self.results, id, cases)
             require_no_outage(known)
         tokens, cost = (sum(getattr(each, name) or 0 for each in known) for name in ("tokens", "cost"))
@@ -176,7 +177,7 @@ class Search:
     async def screen(self, candidate: Candidate) -> bool:
         """Whether it builds, and fixes any of its aims. If not, it is settled."""
         try:
-            self.target_of(candidate.id)
+            await self.bench.store.call(self.target_of, candidate.id)
         except ValueError as error:
             self.settle(candidate, "invalid", "it is not a valid blueprint", str(error))
             return False

@@ -18,7 +18,7 @@ from stretto_optimization.objective import Objective
 from stretto_optimization.records import new_id
 from stretto_optimization.specs import Spec, copy_of, entry, reachable
 from stretto_optimization.targets import Target, answer_of, fingerprint_of, name_of
-from stretto_protocols import call_function, parallel
+from stretto_protocols import ConfigError, call_function, parallel
 
 
 def single_agent(spec: Mapping[str, Any], workflow: str, agent: str | None = None) -> Spec:
@@ -26,6 +26,8 @@ def single_agent(spec: Mapping[str, Any], workflow: str, agent: str | None = Non
     spec = copy_of(spec)
     if agent is None:
         team = [spec["agents"][name] for name in reachable(spec, workflow)[0]]
+        if not team:
+            raise ConfigError(f"The workflow '{workflow}' has no agents to put into one.")
         roles = list(dict.fromkeys(member["prompt"].strip() for member in team))
         intro = "Do the work of all these roles yourself, and reply with the final answer alone.\n\n"
         prompt = roles[0] if len(roles) == 1 else intro + "\n\n".join(f"Role: {role}" for role in roles)

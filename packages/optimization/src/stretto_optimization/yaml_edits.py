@@ -62,9 +62,12 @@ def _restore_layout(*texts: str) -> str:
 
 def _merge_mapping(node: Any, old: Spec, new: Spec) -> None:
     keys = {str(key): key for key in node}
-    for position, (name, value) in enumerate(new.items()):
-        key, before = keys.get(name, name), old.get(name)
+    key = None
+    for name, value in new.items():
+        previous, key, before = key, keys.get(name, name), old.get(name)
         if name not in keys:
+            # After the key before it, since the keys that go are still there.
+            position = 0 if previous is None else list(node).index(previous) + 1
             below = _lift(node, position - 1) if position >= len(node) else ""
             node.insert(min(position, len(node)), key, _styled(value))
             _hang(node, min(position, len(node) - 1), below)

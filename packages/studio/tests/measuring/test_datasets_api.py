@@ -127,7 +127,7 @@ def test_an_evaluator_is_validated_and_only_a_change_makes_a_revision(shop):
         ("json_schema", {"schema": {"pattern": "(a+)+$"}}, "config.schema"),
         ("harness_compliance", {}, "config"),
         ("tool_usage", {"max_calls": -1}, "config.max_calls"),
-        ("llm_judge", {"model": "not-offered"}, "config.model"),
+        ("llm_judge", {"model": "litellm:not-offered"}, "config.model"),
     ]:
         issues = api("POST /evaluators/validate", {"kind": kind, "config": config})["issues"]
         assert [each["path"] for each in issues] == [path]

@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import subprocess
 import time
 from pathlib import Path
@@ -37,10 +38,10 @@ def test_an_evaluation_has_metrics_cases_runs_and_a_redacted_export(shop):
     )
     assert (done["progress"]["done"], done["progress"]["total"], done["spent"]["calls"]) == (36, 36, 36)
     assert api(f"GET {path}/metrics") == {"metrics": metrics}
-    assert api("GET /evaluations", workflow=shop.flow, status="completed")["items"][0]["metrics"] == metrics
+    assert api(f"GET /evaluations?status=completed&workflow={shop.flow}")["items"][0]["metrics"] == metrics
 
-    first = api(f"GET {path}/cases", status="passed", limit=5)
-    rest = api(f"GET {path}/cases", status="passed", cursor=first["next"])
+    first = api(f"GET {path}/cases?status=passed&limit=5")
+    rest = api(f"GET {path}/cases?status=passed&cursor={first['next']}")
     assert [each["key"] for each in first["items"] + rest["items"]] == [f"k{n}" for n in range(0, 36, 4)]
     (case,) = api(f"GET {path}/cases", key="k1")["items"]
     assert (case["output"], case["verdicts"]["exact_match"]["status"]) == ("red", "failed")
@@ -128,7 +129,7 @@ def test_errors_have_no_score_and_ceilings_can_be_raised(shop, server):
     assert shop.ended(path)["progress"]["errors"] == 1
     server.broken = ()
     api(f"POST {path}/resume")
-    assert (shop.ended(path)["progress"]["errors"], api(f"GET {path}/cases", status="error")["items"]) == (
+    assert (shop.ended(path)["progress"]["errors"], api(f"GET {path}/cases?status=error")["items"]) == (
         0,
         [],
     )
@@ -230,3 +231,36 @@ def test_a_killed_server_goes_on_with_no_finished_call_repeated(database, spawn,
         assert (done["status"], done.get("outcome", "improved")) == ("completed", "improved")
         assert done["progress"]["done"] == len(server.answered)
         assert max(server.answered.values()) == 1
+
+
+def test_a_cancelled_case_goes_with_its_evaluation(shop, server):
+    api, server.stall_from = shop.api, 2
+    path = "/evaluations/" + api("POST /evaluations", shop.request(concurrency=1))["id"]
+    assert server.stalled.wait(60)
+    api(f"POST {path}/cancel")
+    shop.ended(path)
+    assert len(api.studio.journal.runs()) == 3
+    api(f"DELETE {path}")
+    assert api.studio.journal.runs() == []
+
+
+@pytest.mark.timeout(300)
+def test_another_worker_goes_on_after_one_is_killed(
+    postgres_url, temporal_address, monkeypatch, serve, spawn, server, open_shop
+):
+    monkeypatch.setenv("STRETTO_DATABASE_URL", postgres_url)
+    monkeypatch.setenv("STRETTO_TEMPORAL_ADDRESS", temporal_address)
+    monkeypatch.setenv("STRETTO_TEMPORAL_TASK_QUEUE", secrets.token_hex(8))
+    monkeypatch.setenv("STRETTO_TAKEOVER_SECONDS", "5")
+    command = ["worker", "--model", "openai-chat:gpt-4o-mini", "--base-url", server.url]
+    worker = spawn(*command, stderr=subprocess.DEVNULL)
+    shop, server.stall_from = open_shop(serve(), each=4), 6
+    path = "/evaluations/" + shop.api("POST /evaluations", shop.request(concurrency=1))["id"]
+    assert server.stalled.wait(120)
+    worker.kill()
+    worker.wait()
+    server.release(drop=True)
+    spawn(*command, stderr=subprocess.DEVNULL)
+    done = shop.api.until(path, "completed", "failed", "stopped", seconds=150)
+    assert (done["status"], done["metrics"]["passed"], done["progress"]["done"]) == ("completed", 3, 12)
+    assert (len(server.answered), max(server.answered.values())) == (12, 1)

@@ -176,6 +176,8 @@ def test_a_served_file_is_measured_within_its_reach_and_never_rewritten(serve, s
         {"providers.small.base_url": [server.url + "/other"]},
         {"agents.namer.prompt": ["${HOME}"]},
         {"agents.namer.guardrails": [[]]},
+        {"guardrails.short.config.max_chars": [10_000]},
+        {"metadata.name": ["another"]},
     ):
         api(f"POST {EXPERIMENTS}", shop.request(space=space), status=422)
     done = shop.experiment(candidates=[{"model": "big"}, {"workflow": "better"}])

@@ -49,11 +49,12 @@ class FewShot:
         agent = agents[-1 - turn]
         labelled = [case for case in search.train if case.expected is not None]
         # `contains` and `tool_usage` expect only a part of an answer, or no answer at all.
-        is_whole = search.labels or not search.bench.evaluators.keys() & {"contains", "tool_usage"}
+        kinds = {each.name for each in search.bench.evaluators.values()}
+        is_whole = search.labels or not kinds & {"contains", "tool_usage"}
         if len(agents) == 1 and labelled and is_whole:
             pool = [{"input": case.input, "output": case.expected} for case in labelled]
             count = self.count or max(4, 2 * len(search.labels))
-            examples = typical(pool, count, by_output=bool(search.labels))
+            examples = await search.bench.store.call(typical, pool, count, bool(search.labels))
             if attempt:
                 kept = [each.mutations[0]["examples"] for each in earlier if each.status == "accepted"]
                 examples = kept[-1] if kept else examples

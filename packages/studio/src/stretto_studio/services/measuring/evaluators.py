@@ -150,7 +150,7 @@ class Evaluators:
         with self._database.read() as connection:
             configs = {row.id: row.config for row in connection.execute(query)}
         return [
-            replace(self.make(project_id, pin.kind, configs[pin.revision_id]), name=pin.name) for pin in pins
+            replace(self.make(project_id, pin.kind, configs[pin.revision_id]), label=pin.name) for pin in pins
         ]
 
     def make(self, project_id: str, kind: KindName, config: Mapping[str, Any]) -> library.Evaluator:

@@ -12,13 +12,13 @@ import sqlalchemy as sa
 import stretto_optimization as library
 from stretto_optimization.reports.redaction import report_data
 from stretto_optimization.sessions import BASELINE
-from stretto_optimization.specs import Spec, reachable, require_safeguards, version_of
+from stretto_optimization.specs import Spec, reachable, version_of
 from stretto_optimization.stats import detectable_gain
 from stretto_protocols import ConfigError
 from stretto_studio.measuring import in_place_of
 from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions.models import Pinned
-from stretto_studio.services.errors import NotFoundError
+from stretto_studio.services.errors import ConflictError, NotFoundError
 from stretto_studio.services.measuring.downloads import download
 from stretto_studio.services.measuring.models.experiments import (
     Arm,
@@ -47,7 +47,7 @@ class Experiments(PromotingService[NewExperiment, Experiment, ExperimentDetail])
         try:
             with self._studio.setups.preview(caller, project_id, new) as setup:
                 checked, issues = self.check(caller, setup), setup.held_back_tools()
-        except ConfigError as error:
+        except (ConfigError, ConflictError) as error:
             return ExperimentPlan(ok=False, issues=[Issue(path="", message=str(error))])
         names, cases = [*checked.given["candidates"]], len(setup.data.split(new.split))
         if (gain := detectable_gain(cases, new.objective.alpha / len(names))) > 0.1:
@@ -100,8 +100,6 @@ class Experiments(PromotingService[NewExperiment, Experiment, ExperimentDetail])
         for name, spec in specs.items():
             try:
                 setup.build(spec, origins.get(name))
-                if setup.pinned.file and name not in origins:  # its guardrails are the operator's
-                    require_safeguards(setup.spec, spec, setup.pinned.workflow)
             except ConfigError as error:
                 raise ConfigError(f"The candidate '{name}' cannot be used. {error}") from None
         checked.given = {

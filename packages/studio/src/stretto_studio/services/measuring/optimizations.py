@@ -46,7 +46,7 @@ class Optimizations(PromotingService[NewOptimization, Optimization, Optimization
         try:
             with self._studio.setups.preview(caller, project_id, new) as setup:
                 return _shown_plan(self.check(caller, setup).given)
-        except ConfigError as error:
+        except (ConfigError, ConflictError) as error:
             return OptimizationPlan(ok=False, issues=[Issue(path="", message=str(error))])
 
     def create(self, caller: Caller, project_id: str | None, new: NewOptimization) -> OptimizationDetail:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 import sqlalchemy as sa
 
 import stretto_optimization as library
-from stretto_optimization.specs import Spec, copy_of, reachable, version_of
+from stretto_optimization.specs import Spec, copy_of, reachable, require_safeguards, version_of
 from stretto_protocols import ConfigError, Provider, describe
 from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions.documents import entries_of, part
@@ -63,7 +63,12 @@ class Setup(Generic[R]):
             if pinned.file:  # these come from the operator's own file
                 pinned = replace(pinned, blueprint=with_providers(pinned.blueprint, self.providers))
             graph = self.studio.definitions.build(pinned, spec, simulate=self.request.simulate)
-            self._targets[version] = self._built.enter_context(graph).check_setup().workflow(pinned.workflow)
+            self._built.enter_context(graph)
+            if pinned.file:
+                _require_same_policies(pinned.blueprint, spec)
+                if origin is None:
+                    require_safeguards(self.spec, spec, pinned.workflow)
+            self._targets[version] = graph.check_setup().workflow(pinned.workflow)
             self._agents[version] = graph.agents
         return self._targets[version]
 
@@ -242,7 +247,28 @@ class Setups:
 
 def with_providers(blueprint: Spec, providers: dict[str, Any]) -> Spec:
     own = blueprint.get("providers") or {}
-    return copy_of(blueprint | {"providers": providers | own} if providers.keys() - own.keys() else blueprint)
+    spec = copy_of(blueprint | {"providers": providers | own} if providers.keys() - own.keys() else blueprint)
+    spec.setdefault("agents", {})  # a graph of tools has none
+    return spec
+
+
+def _require_same_policies(served: Spec, variant: Spec) -> None:
+    """These are the operator's. The name is among them, as the daily budget and the memory go by it."""
+
+    def policies(spec: Spec) -> dict[str, Any]:
+        return {
+            "name": spec["metadata"]["name"],
+            "budget": (spec.get("observability") or {}).get("cost_budget"),
+            "redaction": (spec.get("context") or {}).get("redaction"),
+            "guardrails": spec.get("guardrails") or {},
+            "contracts": sorted(map(describe, (spec.get("contracts") or {}).values())),
+        }
+
+    for name, policy in policies(served).items():
+        if policies(variant)[name] != policy:
+            raise ConfigError(
+                f"A variant cannot change a served file's {name}. Duplicate the project to do so."
+            )
 
 
 def require_within(what: str, value: int, settings: object, name: str) -> None:

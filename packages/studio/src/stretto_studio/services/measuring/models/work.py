@@ -50,7 +50,7 @@ class Objective(Input):
     max_latency: Amount | None = Field(default=None, description="The 95th percentile, in seconds.")
     max_error_rate: Share = 0.1
     tolerance: Share = 0.05
-    alpha: float = Field(default=0.05, gt=0, lt=0.5)
+    alpha: float = Field(default=0.05, ge=1e-6, lt=0.5)
 
 
 class NewWork(Input):
