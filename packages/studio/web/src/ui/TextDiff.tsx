@@ -19,6 +19,8 @@ interface Pair {
 const CONTEXT = 3;
 const MOST_MILLISECONDS = 500;
 
+const keyOf = (line: string) => line.split(":")[0];
+
 function pairUp(before: string, after: string): Pair[] {
   const ended = (text: string) => (text && !text.endsWith("\n") ? `${text}\n` : text);
   const parts = diffLines(ended(before), ended(after), { timeout: MOST_MILLISECONDS }) ?? [
@@ -30,10 +32,15 @@ function pairUp(before: string, after: string): Pair[] {
   // The first removed line that no added line stands beside yet.
   let unpaired = 0;
   for (const { value, added, removed } of parts) {
-    for (const text of value.replace(/\n$/, "").split("\n")) {
+    const lines = value.replace(/\n$/, "").split("\n");
+    const keys = lines.map(keyOf);
+    for (const [index, text] of lines.entries()) {
       if (removed) {
         pairs.push({ before: { number: ++left, text }, changed: true });
       } else if (added) {
+        // A removed line waits for an added one with the same key, if one is still to come.
+        const waiting = pairs[unpaired]?.before;
+        if (waiting && keys.indexOf(keyOf(waiting.text), index) > index) pairs.splice(unpaired, 0, { changed: true });
         pairs[unpaired] = { ...pairs[unpaired], after: { number: ++right, text }, changed: true };
         unpaired++;
       } else {

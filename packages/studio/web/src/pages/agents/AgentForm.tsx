@@ -12,7 +12,7 @@ type Definition = Schemas["AgentDraft"]["definition"];
 
 const LOOKS = {
   description: { hint: "Tells agents that hand out work what this one is for." },
-  provider: { hint: "An entry under providers: in a workflow's YAML. Without one, the server's default model." },
+  provider: { hint: "Providers are defined in a workflow's YAML. Default is the server's own model." },
   output: { label: "Output schema", hint: "A JSON Schema that its answers must fit." },
   settings: { label: "Model settings" },
 };

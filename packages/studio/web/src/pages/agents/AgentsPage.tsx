@@ -38,20 +38,22 @@ export default function AgentsPage() {
             rowKey={(agent) => agent.id}
             rowLink={(agent) => project.path(`agents/${agent.id}`)}
             columns={[
-              { header: "Name", width: 160, cell: (agent) => agent.name },
+              { header: "Name", width: 140, cell: (agent) => agent.name },
               { header: "Prompt", cell: (agent) => <span className="muted">{agent.prompt.slice(0, 300)}</span> },
               {
                 header: "Model",
-                width: 170,
+                width: 130,
                 cell: (agent) => (
-                  <code title={`Provider: ${agent.provider || "default"}`}>{agent.model || "default"}</code>
+                  <code title={[agent.provider, agent.model].filter(Boolean).join(": ")}>
+                    {agent.model.replace(/^[\w-]+:/, "") || "default"}
+                  </code>
                 ),
               },
               { header: "Tools", width: 140, cell: (agent) => <Names names={agent.tools} /> },
               { header: "Guardrails", width: 110, cell: (agent) => <Names names={agent.guardrails} /> },
               {
                 header: "Used by",
-                width: 130,
+                width: 110,
                 cell: (agent) => <Names names={agent.used_by.map(({ name }) => name)} />,
               },
               { header: "Version", width: 120, cell: (agent) => <VersionBadges of={agent} /> },

@@ -64,23 +64,31 @@ function Meaning({ diff, labels }: { diff: Schemas["Diff"]; labels: [string, str
               cell: (change) => <Badge tone={SEVERITIES[change.severity]}>{sentenceCase(change.severity)}</Badge>,
             },
             { header: "Place", cell: (change) => <code>{change.path}</code> },
-            { header: "Change", width: 100, cell: (change) => sentenceCase(change.change_type) },
-            { header: "Why it matters", cell: (change) => change.reason },
+            {
+              header: "Change",
+              cell: (change) => (
+                <>
+                  {sentenceCase(change.change_type)} <span className="muted">{change.reason}</span>
+                </>
+              ),
+            },
           ]}
         />
       </Card>
       {diff.resume
         .filter(({ verdict }) => verdict !== "can resume")
         .map(({ workflow, verdict, blockers, risks }) => (
-          <Notice key={workflow} tone="neutral">
-            A paused run of <code>{workflow}</code> {verdict} under this change. This server's runs are safe: each keeps
-            its own version.
-            <ul className="muted">
+          <details key={workflow} className="muted">
+            <summary>
+              A paused run of <code>{workflow}</code> {verdict} under this change
+            </summary>
+            <ul>
               {[...blockers, ...risks].map((reason) => (
                 <li key={reason}>{reason}</li>
               ))}
             </ul>
-          </Notice>
+            <p>Runs that this server started are not affected: each keeps its own version.</p>
+          </details>
         ))}
     </>
   );

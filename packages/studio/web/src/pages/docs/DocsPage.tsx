@@ -51,6 +51,9 @@ function Manual({ pages }: Schemas["DocIndex"]) {
   );
 }
 
+/** Without Markdown's marks, or the words that were cut at either end. */
+const plain = (snippet: string) => snippet.replace(/^\S*\s|\s\S*$|\]\([^)]*\)|[`#|*[]/g, "");
+
 function Results({ q }: { q: string }) {
   return (
     <div className={`grow ${styles.reader}`}>
@@ -63,7 +66,7 @@ function Results({ q }: { q: string }) {
               {pages.map(({ path, title, snippet }) => (
                 <li key={path}>
                   <Link to={addressOf(path)}>{title}</Link>
-                  <p className="muted">…{snippet.replace(/\]\([^)]*\)|[`#|*[]/g, "")}…</p>
+                  <p className="muted">…{plain(snippet)}…</p>
                 </li>
               ))}
             </ul>

@@ -41,5 +41,5 @@ export function contents(front: string, pages: Schemas["DocEntry"][]) {
       .filter(({ path }) => unlisted.delete(path)),
   }));
   const rest = [...unlisted].map(([path, title]) => ({ path, title }));
-  return [...groups, { name: "More", links: rest }].filter(({ links }) => links.length > 0);
+  return [...groups, { name: groups.length ? "More" : "Pages", links: rest }].filter(({ links }) => links.length > 0);
 }

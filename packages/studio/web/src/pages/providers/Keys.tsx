@@ -25,7 +25,7 @@ export function Keys({ isAdmin }: { isAdmin: boolean }) {
   }
   return (
     <Card
-      title="Keys and spend"
+      title={isAdmin ? "All keys" : "This project’s keys"}
       flush
       actions={
         <Button size="sm" icon={Plus} onClick={() => setCreating(true)}>
@@ -55,7 +55,13 @@ export function Keys({ isAdmin }: { isAdmin: boolean }) {
           },
           { header: "All time", width: 110, align: "right", cell: (key) => formatDollars(key.total.cost) },
           { header: "Created", width: 130, cell: (key) => <Time value={key.created} /> },
-          { header: "Actions", hideHeader: true, width: 90, cell: (key) => <Revoke apiKey={key} /> },
+          {
+            header: "Actions",
+            hideHeader: true,
+            width: 90,
+            // The server's own key is not stored, so it has no date and cannot be revoked.
+            cell: (key) => key.created && <Revoke apiKey={key} />,
+          },
         ]}
         empty={
           <EmptyState icon={KeyRound} title="No keys yet">
