@@ -568,3 +568,50 @@ def test_a_killed_server_finishes_its_run_after_a_restart(database, server, spaw
     assert eventually(lambda: httpx2.get(f"{url}/{run_id}", headers=key).json()["output"]) == "done"
     assert len(paid()) == 1
     assert len(server.requests) == 3
+
+
+def test_text_comes_piece_by_piece_and_after_its_guards(api, server, monkeypatch):
+    pieces, heard_some = ["Well. " * 200, "Write to kim@exa", "mple.com today."], threading.Event()
+
+    def slowly(handler, *_):
+        handler.send_response(200)
+        handler.send_header("content-type", "text/event-stream")
+        handler.end_headers()
+        for piece in pieces:
+            choice = {
+                "index": 0,
+                "delta": {"content": piece},
+                "finish_reason": "stop" * (piece == pieces[-1]),
+            }
+            handler.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+            heard_some.wait(30)
+        handler.wfile.write(b"data: [DONE]\n\n")
+
+    monkeypatch.setattr(server.RequestHandlerClass, "send", slowly)
+    path, said = start(api, "shop"), []
+    for _, data in events(api, f"{path}/events"):
+        if data["type"] == "text":
+            said.append(data)
+            heard_some.set()
+    assert [each["replace"] for each in said[:2]] == [True, False]
+    assert "".join(each["text"] for each in said) == settle(api, path)["output"]
+    assert "kim@" not in str(said)
+
+
+def test_a_blocked_input_leaves_no_run(serve, project):
+    (project / "shop.yaml").write_text(SHOP.replace("{type: pii}", "{type: length, config: {max_chars: 5}}"))
+    api = serve("shop.yaml")
+    assert (
+        api("POST /runs", {"workflow": "shop", "input": "far too long"}, 422)["error"]["code"] == "guardrail"
+    )
+    assert ids(api) == []
+
+
+def test_a_forms_answer_is_checked_at_once(api, server):
+    form = {"title": "Trip", "fields": [{"name": "nights", "kind": "integer"}]}
+    server.script += [[("ask_user", {"component_type": "form", "component_id": "trip", "data": form})]]
+    settle(api, path := start(api, "shop"), "waiting")
+    assert [each["component_id"] for each in api(f"GET {path}/components")["items"]] == ["trip"]
+    assert "nights" in answer(api, path, 422, value={"nights": "two"})["error"]["message"]
+    answer(api, path, value={"nights": 2})
+    assert '"nights":2' in settle(api, path)["output"]

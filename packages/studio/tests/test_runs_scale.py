@@ -89,6 +89,7 @@ def work(api, path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(300)
 def test_a_page_takes_no_more_work_in_a_long_history(database, api):
     like = api.until("/runs/" + api("POST /runs", {"workflow": "desk", "input": "hi"})["id"], "completed")
     paths = [f"/runs?{each}".format_map(like | like["pins"]) for each in FILTERS] + ["/questions?"]

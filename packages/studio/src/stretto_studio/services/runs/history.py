@@ -29,7 +29,7 @@ class History:
         self._database, self._index = studio.database, index
 
     def list(self, caller: Caller, wanted: RunFilter, paging: Paging = FIRST_PAGE) -> Page[RunSummary]:
-        self._index.catch_up()
+        self._index.catch_up_if_near()
         order = (runs.c.created, runs.c.id)
         seen = sa.select(projects.c.id).where(caller.sees(projects.c.id, wanted.project))
         with self._database.read() as connection:
@@ -55,7 +55,7 @@ class History:
     def questions(
         self, caller: Caller, project: str | None = None, paging: Paging = FIRST_PAGE
     ) -> Page[RunQuestion]:
-        self._index.catch_up()
+        self._index.catch_up_if_near()
         asked = run_questions.c
         query = sa.select(run_questions, runs.c.workflow, runs.c.simulated).join_from(run_questions, runs)
         query = query.where(asked.state == "open", caller.sees(asked.project_id, project))

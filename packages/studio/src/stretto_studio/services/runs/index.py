@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 #: Runs in one transaction, which new runs have to wait for.
 _BATCH = 100
+_NEAR = 5
 _POLL_SECONDS = 0.25
 _SWEEP_SECONDS = 2.0
 _LOCK, _SAVE = run_feed.select().with_for_update(), run_feed.update()
@@ -88,6 +89,11 @@ class Index:
                     change.cursor = found[-1].cursor
             self._cursor = change.cursor
             return len(found) == _BATCH
+
+    def catch_up_if_near(self) -> None:
+        """For lists. They show what happened a moment ago, but on a busy server they wait for no backlog."""
+        if 0 < len(self._journal.changes(self._cursor, _NEAR + 1)) <= _NEAR:
+            self.catch_up()
 
     def refresh(self, change: Change, run_id: str) -> Current:
         """The run as the journal has it now."""

@@ -49,7 +49,7 @@ class Spending:
         query = query.where(spend.c.start >= begin, spend.c.start < end)
         if workflow is not None:
             query = query.where(spend.c.workflow == workflow)
-        self._studio.runs.index.catch_up()
+        self._studio.runs.index.catch_up_if_near()
         with self._studio.database.read() as connection:
             rows = connection.execute(query).all()
         total = Counter(dict.fromkeys(AMOUNTS, 0))
