@@ -264,17 +264,21 @@ async def concurrent(target, model, count):
     async with Client(target) as api, Client(model) as upstream:
         run_id = (await api(*OURS))["id"]
         await until(lambda: is_idle(api))
-        paths = ["/api/health", f"/api/runs/{run_id}", "/api/runs"]
+        paths = ["/api/projects", f"/api/runs/{run_id}", "/api/runs"]
 
         async def probe(label, is_over):
-            times, began, cpu = [], time.perf_counter(), target.cpu_seconds()
+            times, unhealthy, began, cpu = [], 0, time.perf_counter(), target.cpu_seconds()
             while not times or not await is_over(time.perf_counter() - began):
                 times += [await api.timed(path) for path in paths]
+                async with api.session.get("/api/health", raise_for_status=False) as health:
+                    unhealthy += not health.ok
                 await asyncio.sleep(0.05)
             seconds, cpu = time.perf_counter() - began, target.cpu_seconds() - cpu
             print(
                 f"{label:<22}{seconds:5.1f} s {cpu:5.1f} s CPU {target.megabytes():4.0f} MB  {spread(times)}"
             )
+            if unhealthy:
+                print(f"  {unhealthy} health checks failed")
 
         async def a_while(seconds):
             return seconds > 3
@@ -342,6 +346,7 @@ def main():
 
     with ExitStack() as stack:
         folder = options.home or stack.enter_context(tempfile.TemporaryDirectory())
+        Path(folder).mkdir(parents=True, exist_ok=True)
         Path(folder, "desk.yaml").write_text(BLUEPRINT)
         model = stack.enter_context(started([sys.executable, os.path.abspath(__file__), "model"], folder))
         shared = {"OPENAI_BASE_URL": f"http://127.0.0.1:{model.port}/v1", "OPENAI_API_KEY": "none"}
