@@ -157,10 +157,11 @@ def test_a_draft_with_errors_is_saved_but_not_published(team):
     team.edit("quick", "quick:", "other:", 422)
 
 
+@pytest.mark.slow
 def test_any_text_that_parses_is_saved_and_can_be_taken_back(serve):
     team, chance = Team(serve()), random.Random(7)
     api, path, good = team.api, team.path("quick"), team.draft("quick")["yaml"]
-    for _ in range(10):
+    for _ in range(40):
         data = holder = yaml.safe_load(good)
         while isinstance(holder[key := chance.choice(list(holder))], dict) and chance.random() < 0.7:
             holder = holder[key]
@@ -225,6 +226,7 @@ def test_agents_have_drafts_and_versions_of_their_own(team):
     assert not team.path("bad")
 
 
+@pytest.mark.slow
 def test_a_new_workflow_of_any_pattern_runs_at_once_and_its_graph_has_its_steps(serve):
     api = serve()
     definitions = api.studio.definitions
@@ -316,3 +318,45 @@ def test_diff_tells_what_changed_and_whether_paused_runs_could_go_on(serve):
     assert "stages: [editor]" in diff["new_yaml"]
     broken = team.api("POST /blueprints/diff", {"old": {"project": team.id}, "new": {"yaml": "a: 1"}})
     assert broken["new_issues"]
+
+
+def test_comments_outlast_any_edit_to_other_entries():
+    from stretto_studio.services.definitions import texts
+    from stretto_studio.services.definitions.documents import entries_of
+
+    chance = random.Random(3)
+    text = TEAM.replace("provider: main\n", "provider: main\n    settings: &brief {seed: 1}\n")
+    text = text.replace("prompt: Edit.}", "prompt: Edit., settings: *brief}")
+    for _ in range(20):
+        entries = entries_of(texts.read(text))
+        entry = entries["agents", chance.choice(["writer", "editor"])]
+        del entry[chance.choice(list(entry))]
+        entry[chance.choice(["description", "tools"])] = chance.choice(
+            ["yes", "1.10", "a: b\n", ["x"], "é #"]
+        )
+        entries.pop(chance.choice([("agents", "writer"), ("workflows", "quick"), ("agents", "none")]), None)
+        written = texts.write(entries, text)
+        assert entries_of(texts.read(written)) == entries
+        assert all(comment in written for comment in ("# Who writes what.", "# cheap", "# The careful one."))
+
+
+def test_a_graphs_nodes_keep_their_names_inside_its_review_and_recovery(serve):
+    nodes = "{a: {run: writer, next: b}, b: {tool: note, approval: true, next: quick}, quick: {}}"
+    wrapped = f"  g:\n    pattern: graph\n    graph: {{nodes: {nodes}}}\n    recovery: {{}}\n"
+    team = Team(serve(), TEAM + wrapped + "    config: {human_in_the_loop: true}\n")
+    drawn = team.api(f"GET {team.path('g')}/graph")["nodes"]
+    assert [(each["id"], each["kind"], each["path"]) for each in drawn if each["name"]] == [
+        ("a", "agent", "g/g/g/writer"),
+        ("b", "tool", "g/g/g/note"),
+        ("quick", "workflow", "g/g/g/quick"),
+    ]
+
+
+def test_a_name_is_sought_in_the_callers_projects(team):
+    api, other, body = team.api, Team(team.api), {"workflow": "quick", "input": "hi"}
+    assert other.path("quick").rpartition("/")[2] in api("POST /runs", body, 422)["error"]["message"]
+    key = api("POST /keys", {"name": "ci", "project": team.id, "role": "editor"})["secret"]
+    run = api.using(key)("POST /runs", body)
+    assert api.until(f"/runs/{run['id']}", "completed")["project_id"] == team.id
+    narrow = api.studio.keys.create("narrow", project=team.id, role="editor", models=["careful"])
+    api.using(narrow)("POST /runs", body, 403)

@@ -19,6 +19,7 @@ from stretto_providers.endpoints import ANTHROPIC, GEMINI, OPENAI, key_variable
 from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions.allowed import GUARD_CONFIG, PATTERN_CONFIG
 from stretto_studio.services.definitions.documents import Data, listed, mapping, names_in
+from stretto_studio.services.definitions.keys import require_allowed
 from stretto_studio.services.definitions.offers import Offer, offers_of_files
 from stretto_studio.services.definitions.served_models import OLLAMA_VARIABLE
 from stretto_studio.services.definitions.trust import issues_in
@@ -36,7 +37,6 @@ from stretto_studio.services.definitions.views import (
     Vendor,
 )
 from stretto_studio.services.definitions.workspace import Workspace
-from stretto_studio.services.errors import ForbiddenError
 
 if TYPE_CHECKING:
     from stretto_studio.studio import Studio
@@ -164,8 +164,7 @@ class Offerings:
                 chosen = self._studio.projects.choose(connection, caller, project_id)
             return self._callable(chosen.id, name)
 
-        if caller.key and not caller.key.allows(name):
-            raise ForbiddenError(f"This key may not use '{name}'.")
+        require_allowed(caller, name)
         try:
             model = await asyncio.to_thread(find)
         except ConfigError as error:

@@ -37,7 +37,7 @@ def save(
     from stretto_blueprint.source import Source
 
     given, shown, own = entries_of(texts.read(text)), space.view(workflow), ("workflows", workflow.name)
-    source = Source(root=texts.tree(text))
+    source = Source(texts.NAME, root=texts.tree(text))
     if own not in given:
         message = f"This must define the workflow '{workflow.name}'. To change its name, rename the workflow."
         raise BlueprintError([source.issue(("workflows",), message)])

@@ -61,7 +61,8 @@ class ServedModels:
         try:
             found = as_provider(self.catalog.provider(name))
         except ConfigError as error:
-            raise ConfigError(f"{error} {did_you_mean(name, list(self._config.models))}".strip()) from None
+            advice = did_you_mean(name, list(self._config.models)) if self._config.models else ""
+            raise ConfigError(f"{error} {advice}".strip()) from None
         if found.model_id.startswith("litellm:"):
             raise ConfigError(f"There is no model '{name}' here. The operator can add it in --config.")
         if found.model_id.startswith("ollama:") and not os.environ.get(OLLAMA_VARIABLE):

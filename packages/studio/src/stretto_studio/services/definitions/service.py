@@ -26,6 +26,7 @@ from stretto_studio.services.definitions.documents import (
 )
 from stretto_studio.services.definitions.files import ServedFiles
 from stretto_studio.services.definitions.graphs import Graphs
+from stretto_studio.services.definitions.keys import require_allowed
 from stretto_studio.services.definitions.models import Pinned
 from stretto_studio.services.definitions.offers import Grant, Offer, offers_in, offers_of_files
 from stretto_studio.services.definitions.served_models import ServedModels
@@ -33,14 +34,28 @@ from stretto_studio.services.definitions.trust import Checked, Rules, check
 from stretto_studio.services.definitions.variants import require_same_reach
 from stretto_studio.services.definitions.versions import Publisher
 from stretto_studio.services.definitions.workspace import Workspace
-from stretto_studio.services.errors import ConflictError, ForbiddenError, NotFoundError
+from stretto_studio.services.errors import ConflictError, NotFoundError
 from stretto_studio.services.models import Role
 from stretto_studio.storage.accounts import projects
+from stretto_studio.storage.columns import Text
 from stretto_studio.storage.definitions import drafts, workflow_versions, workflows
 
 if TYPE_CHECKING:
     from stretto_blueprint import RuntimeGraph
     from stretto_studio.studio import Studio
+
+# Built once, since every run needs them and building costs more than executing.
+_WANTED: sa.BindParameter[str] = sa.bindparam("wanted", type_=Text)
+_NAMED = (workflows.c.name == _WANTED) | (projects.c.name + "/" + workflows.c.name == _WANTED)
+_FIND: sa.Select[Any] = (
+    sa.select(*workflows.c, projects.c.file, projects.c.name.label("project"))
+    .join(projects)
+    .where((workflows.c.id == _WANTED) | (_NAMED & ~workflows.c.removed))
+    .order_by((workflows.c.id == _WANTED).desc())
+    .limit(20)
+)
+_FIND_AMONG = _FIND.where(workflows.c.project_id.in_(sa.bindparam("projects", expanding=True)))
+_GRANTS = sa.select(drafts.c.grants).where(drafts.c.project_id == sa.bindparam("project"))
 
 
 class Definitions:
@@ -54,11 +69,12 @@ class Definitions:
         self, connection: sa.Connection, caller: Caller, workflow: str, project: str | None, role: Role
     ) -> sa.Row[Any]:
         """By its id, its name or PROJECT_NAME/NAME."""
-        named = (workflows.c.name == workflow) | (projects.c.name + "/" + workflows.c.name == workflow)
-        query = sa.select(workflows, projects.c.file, projects.c.name.label("project")).join(projects)
-        query = query.where(caller.sees(workflows.c.project_id, project))
-        found = connection.execute(query.where(workflows.c.id == workflow)).all()
-        found = found or connection.execute(query.where(named, ~workflows.c.removed).limit(20)).all()
+        if project is not None:
+            caller.require(project)
+        query = _FIND if caller.admin and project is None else _FIND_AMONG
+        among = list(caller.roles) if project is None else [project]
+        found = connection.execute(query, {"wanted": workflow, "projects": among}).all()
+        found = [row for row in found if row.id == workflow] or found
         found = [row for row in found if not row.file or self._is_served(row.file)] or found
         if len(found) > 1:
             choices = ", ".join(f"{row.project}/{row.name} ({row.id})" for row in found)
@@ -90,27 +106,23 @@ class Definitions:
                 if version is None and row.version is None:
                     raise ConflictError(f"'{row.name}' has no version yet. Publish it, or use its draft.")
                 number = row.version if version is None else version if 0 < version < 2**31 else 0
-                owned = workflow_versions.c.workflow_id == row.id
-                return versions.pinned(connection, owned, workflow_versions.c.number == number)
+                return versions.pinned_number(connection, row.id, number)
         with self._database.write() as connection:
             space = Workspace(self._studio, connection, row.project_id, lock=True)
             row = caller.fetch(connection, workflows, row.id, "workflow", role)
             checked = check(text := space.yaml(row), space.rules())
             checked.require()
             made = Publisher(space, checked.written, caller.name).snapshot(row, text)
-            return versions.pinned(connection, workflow_versions.c.id == made.id)
+            return versions.pinned(connection, made.id)
 
     def require_usable(self, caller: Caller, row: sa.Row[Any]) -> None:
         if row.file and not self._is_served(row.file):
             raise ConflictError(f"{Path(row.file).name} is not being served. Start the server with it.")
-        if (key := caller.key) and not (key.allows(row.name) or key.allows(f"{row.project}/{row.name}")):
-            raise ForbiddenError(
-                f"This key may not use '{row.name}'. Its models are: {', '.join(key.models)}."
-            )
+        require_allowed(caller, row.name, f"{row.project}/{row.name}")
 
     def pinned(self, version_id: str) -> Pinned:
         with self._database.read() as connection:
-            return versions.pinned(connection, workflow_versions.c.id == version_id)
+            return versions.pinned(connection, version_id)
 
     @cached_property
     def _configured(self) -> dict[Key, Offer]:
@@ -131,7 +143,7 @@ class Definitions:
         if connection is None:
             with self._database.read() as connection:
                 return self._rules_of(pinned, connection)
-        grants = connection.scalar(sa.select(drafts.c.grants).where(drafts.c.project_id == pinned.project_id))
+        grants = connection.scalar(_GRANTS, {"project": pinned.project_id})
         return self.rules(connection, map(tuple, grants or ()))
 
     def check(
@@ -210,7 +222,7 @@ class Definitions:
         space.store(entries | {key: each for key, each in agents.items() if key not in entries})
         space.entries = after  # so that a draft with edits of its own counts as changed
         made = Publisher(space, checked.written, caller.name, note).workflow(row, text)
-        return versions.pinned(connection, workflow_versions.c.id == made.id)
+        return versions.pinned(connection, made.id)
 
     def project_of_file(self, path: str | os.PathLike[str]) -> str | None:
         """The project of a file that is served, or once was."""
@@ -234,9 +246,9 @@ class Definitions:
                 workflow_versions.c.workflow_id == row.id,
                 workflow_versions.c.hash == content_hash(entries),
             )
-            if connection.scalar(sa.select(workflow_versions.c.id).where(*known)):
-                return versions.pinned(connection, *known)
+            if version_id := connection.scalar(sa.select(workflow_versions.c.id).where(*known)):
+                return versions.pinned(connection, version_id)
         with self._database.write() as connection:
             space = Workspace(self._studio, connection, project_id, lock=True)
-            Publisher(space, launch["blueprint"], "operator").snapshot(row, space.text, entries)
-            return versions.pinned(connection, *known)
+            made = Publisher(space, launch["blueprint"], "operator").snapshot(row, space.text, entries)
+            return versions.pinned(connection, made.id)

@@ -16,6 +16,9 @@ from stretto_studio.services.definitions.documents import NAMED, Data, Entries, 
 if TYPE_CHECKING:
     from stretto_blueprint.source import Node
 
+#: What errors call a text that is no file.
+NAME = "blueprint"
+
 
 def is_json(text: str) -> bool:
     with suppress(ValueError, RecursionError):
@@ -28,7 +31,7 @@ def tree(text: str) -> Node:
     """Raises a `BlueprintError` for text that does not parse."""
     from stretto_blueprint.source import LoadLimits, parse
 
-    return parse(text, "", is_json(text), LoadLimits())[0]
+    return parse(text, NAME, is_json(text), LoadLimits())[0]
 
 
 def read(text: str) -> Data:

@@ -77,7 +77,7 @@ def check(text: str, rules: Rules, accepted: Entries | None = None) -> Checked:
     checked = upload.checked if upload else Checked()
     options: dict[str, Any] = {
         "fmt": "json" if texts.is_json(text) else "yaml",
-        "name": Path(rules.file).name if rules.file else "",
+        "name": Path(rules.file).name if rules.file else texts.NAME,
         "folder": Path(rules.file).parent if rules.file else None,
         "env": {name: os.environ.get(name, "") for name in rules.variables} if upload else os.environ,
         "allow_unset": True,
@@ -110,7 +110,7 @@ class _Upload:
         from stretto_blueprint.source import Source
 
         self.rules, self.checked = rules, Checked()
-        self.source = Source(root=texts.tree(text))
+        self.source = Source(texts.NAME, root=texts.tree(text))
         data = texts.read(text)
         self.entries = entries_of(data)
         #: The operator's entries that it uses, each with the keys that it gives a value of its own.

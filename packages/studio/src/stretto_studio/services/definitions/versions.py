@@ -40,9 +40,26 @@ def numbered(connection: sa.Connection, section: str, owner_id: str, number: int
     return row
 
 
-def pinned(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Pinned:
-    columns = [each for each in workflow_versions.c if each.name not in ("text", "layout")]
-    row = connection.execute(sa.select(*columns, projects.c.file).join(projects).where(*conditions)).first()
+# Built once, since every run needs them.
+_PINNED: sa.Select[Any] = sa.select(
+    *(each for each in workflow_versions.c if each.name not in ("text", "layout")), projects.c.file
+).join(projects)
+_BY_ID = _PINNED.where(workflow_versions.c.id == sa.bindparam("id"))
+_BY_NUMBER = _PINNED.where(
+    workflow_versions.c.workflow_id == sa.bindparam("id"),
+    workflow_versions.c.number == sa.bindparam("number"),
+)
+
+
+def pinned(connection: sa.Connection, version_id: str) -> Pinned:
+    return _as_pinned(connection.execute(_BY_ID, {"id": version_id}).first())
+
+
+def pinned_number(connection: sa.Connection, workflow_id: str, number: int) -> Pinned:
+    return _as_pinned(connection.execute(_BY_NUMBER, {"id": workflow_id, "number": number}).first())
+
+
+def _as_pinned(row: sa.Row[Any] | None) -> Pinned:
     if row is None:
         raise NotFoundError("version")
     owner = (row.project_id, row.workflow_id, row.name)
