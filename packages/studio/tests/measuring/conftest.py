@@ -44,7 +44,7 @@ class Painter(ModelServer):
         elif request.get("tools") and request["messages"][-1]["role"] == "user":
             call = {"name": request["tools"][0]["function"]["name"], "arguments": "{}"}
             message = {"tool_calls": [{"index": 0, "id": "c", "type": "function", "function": call}]}
-        self.server.answered[prompt, asked] += 1
+        self.server.answered[json.dumps(request, sort_keys=True)] += 1
         part = {"delta" if request.get("stream") else "message": {"role": "assistant", **message}}
         usage = {"prompt_tokens": 100, "completion_tokens": 10}
         body = json.dumps({"choices": [{"index": 0, "finish_reason": "stop", **part}], "usage": usage})

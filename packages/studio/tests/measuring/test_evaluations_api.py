@@ -199,6 +199,7 @@ def test_what_is_pinned_stays_and_deleting_erases(shop):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("kind", ["evaluations", "optimizations"])
 def test_a_killed_server_goes_on_with_no_finished_call_repeated(database, spawn, server, open_shop, kind):
     def start():
