@@ -69,10 +69,10 @@ export function Chart({ data }: { data: Data }) {
       sums.set(name, (sums.get(name) ?? 0) + (series[0]?.values[index] ?? 0));
     return <PieChart label={label} slices={[...sums].map(([name, value]) => ({ name, value }))} />;
   }
-  if (data.kind === "scatter") {
+  if (data.kind === "scatter" && categories.every((name) => asNumber(name) !== null)) {
     const points = series.flatMap(({ name, values }) =>
       values.flatMap((y, index) => {
-        const across = asNumber(categories[index]) ?? index + 1;
+        const across = Number(categories[index]);
         return y === null ? [] : { id: `${name} ${index}`, label: categories[index] ?? "", group: name, x: across, y };
       }),
     );
@@ -85,7 +85,7 @@ export function Chart({ data }: { data: Data }) {
       />
     );
   }
-  const kind = data.kind === "line" || data.kind === "area" ? data.kind : "bar";
+  const kind = data.kind === "line" || data.kind === "area" ? data.kind : data.kind === "scatter" ? "dots" : "bar";
   return <SeriesChart label={label} kind={kind} categories={categories} series={series} />;
 }
 

@@ -4,11 +4,16 @@ import { compile, type TopLevelSpec } from "vega-lite";
 
 export async function draw(source: string, dark: boolean): Promise<string> {
   const [ink, line] = dark ? ["#c4c7cf", "#3a3d46"] : ["#44474f", "#dfe1e6"];
+  const series = dark
+    ? ["#cf8fda", "#54c2c0", "#eeb060", "#84abf2", "#ee8a9d", "#a6c76a", "#c9b299", "#a7a1ad"]
+    : ["#8e3c99", "#1f8a8a", "#c9791a", "#3d6fc9", "#c4475f", "#63852a", "#8a6a48", "#655f68"];
   const labels = { labelColor: ink, titleColor: ink };
   const config = {
     background: "transparent",
     font: "system-ui, sans-serif",
-    view: { stroke: null, continuousWidth: 420, continuousHeight: 220, step: 36 },
+    view: { stroke: null, continuousWidth: 420, continuousHeight: 220, step: 48 },
+    mark: { color: series[0] },
+    range: { category: series },
     title: { color: ink },
     axis: { ...labels, gridColor: line, domainColor: line, tickColor: line },
     legend: labels,

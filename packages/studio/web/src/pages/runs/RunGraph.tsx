@@ -6,8 +6,16 @@ import WorkflowGraph from "../workflows/WorkflowGraph";
 import type { Run } from "./run";
 import type { Span, Tree } from "./steps/tree";
 
+interface RunGraphProps {
+  run: Run;
+  tree: Tree;
+  /** A member's name. */
+  selected?: string;
+  onSelect: (id: string) => void;
+}
+
 /** The version that the run is pinned to, with each member in the state of its latest turn. */
-export default function RunGraph({ run, tree, onSelect }: { run: Run; tree: Tree; onSelect: (id: string) => void }) {
+export default function RunGraph({ run, tree, selected, onSelect }: RunGraphProps) {
   const path = { workflow_id: run.workflow_id ?? "", version_id: run.pins.version_id ?? "" };
   const version = useQuery({
     queryKey: ["workflow-version", path],
@@ -34,6 +42,7 @@ export default function RunGraph({ run, tree, onSelect }: { run: Run; tree: Tree
             blueprint={yaml}
             workflow={run.workflow}
             status={status}
+            selected={selected}
             onSelect={(name) => onSelect(latest.get(name)?.id ?? "run")}
           />
         )}

@@ -86,7 +86,7 @@ export function RunPinned({ run }: { run: Run }) {
     <Facts
       facts={{
         Run: (
-          <span className="row">
+          <span className="row" style={{ marginBlock: -4 }}>
             <code>{run.id}</code>
             <CopyButton text={run.id} label="Copy the id" />
           </span>
@@ -96,7 +96,7 @@ export function RunPinned({ run }: { run: Run }) {
         ...Object.fromEntries(models),
         Budget: pins.limits?.budget && formatDollars(pins.limits.budget),
         Limits: limits?.join(", "),
-        Engine: pins.engine && sentenceCase(pins.engine),
+        Engine: pins.engine,
         Source: run.source.length === 3 ? run.source.toUpperCase() : sentenceCase(run.source),
         "Started by": run.created_by,
         User: run.user,

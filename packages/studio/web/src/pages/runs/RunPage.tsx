@@ -3,7 +3,7 @@ import { Link, Navigate, useLocation, useParams } from "react-router";
 import { formatDollars, formatDuration, formatNumber, formatTime, plural } from "@/lib/format";
 import { projectPath, useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { ErrorNotice, JsonView, Loaded, Loading, Page, Split, Tabs } from "@/ui";
+import { Button, ErrorNotice, JsonView, Loaded, Loading, Page, Split, Tabs } from "@/ui";
 import { QuestionCard } from "../inbox/QuestionCard";
 import { type Feed, useFeed } from "./feed";
 import { LiveText } from "./LiveText";
@@ -16,7 +16,7 @@ import styles from "./runs.module.css";
 import { ROOT, type RunSpan, spansOf } from "./spans";
 import { Figures } from "./steps/StepDetail";
 import { StepTree } from "./steps/StepTree";
-import { type Branch, buildTree } from "./steps/tree";
+import { type Branch, buildTree, secondsOf } from "./steps/tree";
 
 const RunGraph = lazy(() => import("./RunGraph"));
 const MOST_QUESTIONS = 20;
@@ -49,7 +49,7 @@ export default function RunPage() {
   );
 }
 
-function Head({ run, root, feed }: { run: Run; root: Branch; feed: Feed }) {
+function Head({ run, root, feed, onOverview }: { run: Run; root: Branch; feed: Feed; onOverview?: () => void }) {
   const project = useProject();
   // The record's totals are written when the run pauses or ends.
   const [tokens, cost] = isMoving(run) ? [root.tokens, root.cost] : [tokensOf(run.usage), run.usage.cost];
@@ -72,7 +72,7 @@ function Head({ run, root, feed }: { run: Run; root: Branch; feed: Feed }) {
           Workflow: run.workflow_id ? <Link to={project.path(`workflows/${run.workflow_id}`)}>{name}</Link> : name,
           Cost: run.simulated ? "None" : formatDollars(cost),
           Tokens: formatNumber(tokens),
-          Latency: formatDuration(run.duration_seconds),
+          Latency: formatDuration(run.duration_seconds ?? secondsOf(root)),
           Started: formatTime(run.started ?? run.created),
           "Forked from": !run.retry_of && links(run.fork_of),
           "Retry of": links(run.retry_of),
@@ -80,8 +80,13 @@ function Head({ run, root, feed }: { run: Run; root: Branch; feed: Feed }) {
           Retries: links(...run.retries),
         }}
       />
-      <span className="push">
+      <span className="row push">
         <Connection connected={feed.connected} />
+        {onOverview && (
+          <Button size="sm" variant={run.pending.length ? "primary" : "ghost"} onClick={onOverview}>
+            {run.pending.length ? `See ${plural(run.pending.length, "open question")}` : "Run overview"}
+          </Button>
+        )}
       </span>
     </div>
   );
@@ -121,7 +126,7 @@ function WholeRun({ run, feed }: { run: Run; feed: Feed }) {
 function RunView({ run }: { run: Run }) {
   const feed = useFeed(run);
   const { steps, active } = feed;
-  const [{ step, view }, change] = useFilters({ step: ROOT, view: "steps" });
+  const [{ step, view }, change] = useFilters({ step: ROOT, view: "steps", tab: "overview" });
   const tree = useMemo(() => buildTree(spansOf(run, { steps, active, pending: run.pending })), [run, steps, active]);
   const root = tree.roots[0] as Branch<RunSpan>;
   const selected = tree.byId.get(step) ?? (feed.loading ? undefined : root);
@@ -134,7 +139,7 @@ function RunView({ run }: { run: Run }) {
   const pane =
     view === "graph" && run.pins.version_id ? (
       <Suspense fallback={<Loading />}>
-        <RunGraph run={run} tree={tree} onSelect={(id) => change({ step: id })} />
+        <RunGraph run={run} tree={tree} selected={selected?.span.name} onSelect={(id) => change({ step: id })} />
       </Suspense>
     ) : (
       <StepTree
@@ -146,7 +151,10 @@ function RunView({ run }: { run: Run }) {
     );
   return (
     <>
-      <Head run={run} root={root} feed={feed} />
+      <Head
+        {...{ run, root, feed }}
+        onOverview={selected === root ? undefined : () => change({ step: ROOT, tab: "overview" })}
+      />
       <ErrorNotice error={feed.error} />
       <Split name="run" initial={46}>
         <div className={styles.left} data-loading={feed.loading}>

@@ -29,10 +29,10 @@ const LINKED = ["agent", "thread", "version", "source", "evaluation"] as const;
 
 const COLUMNS: Column<RunSummary>[] = [
   { header: "Input", cell: (run) => run.title || run.id },
-  { header: "Status", width: 124, cell: (run) => <RunStatus run={run} /> },
+  { header: "Status", width: 118, cell: (run) => <RunStatus run={run} /> },
   {
     header: "Workflow",
-    width: 230,
+    width: 196,
     cell: (run) => (
       <span className="row">
         <span className="truncate">{run.workflow}</span>
@@ -41,11 +41,11 @@ const COLUMNS: Column<RunSummary>[] = [
       </span>
     ),
   },
-  { header: "Steps", width: 72, align: "right", cell: (run) => formatNumber(run.step_count) },
+  { header: "Steps", width: 68, align: "right", cell: (run) => formatNumber(run.step_count) },
   { header: "Tokens", width: 80, align: "right", cell: (run) => formatTokens(tokensOf(run.usage)) },
   { header: "Cost", width: 104, align: "right", cell: (run) => (run.simulated ? "–" : formatDollars(run.usage.cost)) },
-  { header: "Latency", width: 104, align: "right", cell: (run) => formatDuration(run.duration_seconds) },
-  { header: "Started", width: 120, align: "right", cell: (run) => <Time value={run.created} /> },
+  { header: "Latency", width: 96, align: "right", cell: (run) => formatDuration(run.duration_seconds) },
+  { header: "Started", width: 112, align: "right", cell: (run) => <Time value={run.created} /> },
 ];
 
 export default function RunsPage() {

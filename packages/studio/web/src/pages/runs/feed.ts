@@ -33,6 +33,8 @@ export interface Feed {
 
 class Collector {
   seq = 0;
+  /** The length of the message that is being written. */
+  chars = 0;
   private steps = new Map<string, RunStep>();
   private speech = new Map<string, Speech>();
   private components = new Map<string, UIComponent>();
@@ -54,7 +56,9 @@ class Collector {
 
   addText({ message: id, agent, kind, text, replace }: Schemas["TextEvent"]) {
     const old = this.speech.get(id) ?? { id, agent, text: "", reasoning: "", after: this.seq };
-    this.speech.set(id, { ...old, [kind]: replace ? text : old[kind] + text });
+    const whole = replace ? text : old[kind] + text;
+    this.speech.set(id, { ...old, [kind]: whole });
+    this.chars = whole.length;
     if (this.speech.size > MOST_MESSAGES) this.speech.delete(this.speech.keys().next().value as string);
     this.changed.add("speech");
   }
@@ -89,13 +93,13 @@ export function useFeed(run: Run): Feed {
     let timer: ReturnType<typeof setTimeout> | undefined;
     let stop = () => {};
     function show() {
-      // The more steps there are, the more a redraw costs.
+      // The more steps and text there are, the more a redraw costs.
       timer ??= setTimeout(
         () => {
           timer = undefined;
           setFeed(collector.read());
         },
-        Math.min(30 + collector.seq / 25, 500),
+        Math.min(30 + collector.seq / 25 + collector.chars / 100, 500),
       );
     }
 

@@ -62,7 +62,16 @@ export function spansOf(run: RunSummary, { steps, active = [], pending = [] }: H
     const status = step.status === "started" ? unfinished : step.error ? "failed" : step.status;
     const end = start + step.duration_seconds * 1000;
     const tokens = usage ? tokensOf(usage) : 0;
-    add(step.id, step.path, { kind: step.kind, name: step.name, status, start, end, tokens, cost: usage?.cost, step });
+    add(step.id, step.path, {
+      kind: step.kind,
+      name: step.name,
+      status,
+      start,
+      end,
+      tokens,
+      cost: run.simulated ? 0 : usage?.cost,
+      step,
+    });
   }
   const calls = moving ? active.filter((each) => each.kind !== "pattern" && each.kind !== "agent") : [];
   for (const { id, path, kind, name, started } of calls)

@@ -1,12 +1,14 @@
-import { FileText, FolderOpen, Pause, Play, Radio, X } from "lucide-react";
+import { useQuery } from "@tanstack/react-query";
+import { FileText, FolderOpen, Pause, Play, Radio, Server, X } from "lucide-react";
 import { useRef, useState } from "react";
+import { api, unwrap } from "@/api/client";
 import { useAction } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { Badge, Button, ErrorNotice, Page } from "@/ui";
+import { Badge, Button, ErrorNotice, Menu, Page } from "@/ui";
 import { StatusFilter, WorkflowFilter } from "../runs/choices";
 import FileTrace from "./FileTrace";
-import { readTrace } from "./files";
+import { readServerTrace, readTrace } from "./files";
 import { LiveTraces } from "./LiveTraces";
 
 export default function TracesPage() {
@@ -14,7 +16,11 @@ export default function TracesPage() {
   const [{ workflow, status }, change] = useFilters({ workflow: "", status: "" });
   const [paused, setPaused] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
-  const file = useAction(readTrace, { inline: true, refresh: [] });
+  const file = useAction(
+    (from: File | string) => (typeof from === "string" ? readServerTrace(from) : readTrace(from)),
+    { inline: true, refresh: [] },
+  );
+  const kept = useQuery({ queryKey: ["trace-files"], queryFn: () => unwrap(api.GET("/api/traces")) }).data?.items ?? [];
   const trace = file.data;
   const open = (files: FileList | null) => files?.[0] && file.mutate(files[0]);
   function filter(changes: Parameters<typeof change>[0]) {
@@ -36,6 +42,15 @@ export default function TracesPage() {
             {paused ? "Resume" : "Pause"}
           </Button>
         </>
+      )}
+      {kept.length > 0 && (
+        <Menu
+          label="Files on the server"
+          items={kept.map(({ name }) => ({ label: name, onSelect: () => file.mutate(name) }))}
+        >
+          <Server />
+          Files on the server
+        </Menu>
       )}
       <Button icon={FolderOpen} busy={file.isPending} onClick={() => picker.current?.click()}>
         Open a JSONL file

@@ -1,11 +1,14 @@
-/** Reads a `JsonlExporter` file. It stays in the browser. */
+/** Reads `JsonlExporter` files. One from this computer stays in the browser. */
 
+import { api, type Schemas, unwrap } from "@/api/client";
 import { asRecord, asText, type Data, isRecord } from "@/generative/components";
 import { formatNumber } from "@/lib/format";
 import type { Span } from "../runs/steps/tree";
 
 const FORMAT = 1;
 const MOST_EVENTS = 200_000;
+/** The server reads the whole file for each page of them. */
+const MOST_SERVER_EVENTS = 30_000;
 const MOST_CHARS = 200_000_000;
 const STEP_EDGE = /^(pattern|agent|model|tool|function|step|question)_(start|end)$/;
 const STATUSES = new Map([
@@ -71,6 +74,19 @@ export async function readTrace(file: File): Promise<TraceFile> {
     }
   }
   if (trace.events.length === 0) throw new Error(`${file.name} has no events.`);
+  return trace;
+}
+
+export async function readServerTrace(name: string): Promise<TraceFile> {
+  const trace: TraceFile = { name, events: [], warnings: [] };
+  let offset: number | null = 0;
+  while (offset !== null && offset < MOST_SERVER_EVENTS) {
+    const body: Schemas["TraceQuestion"] = { file: name, offset, limit: 10_000 };
+    const page = await unwrap(api.POST("/api/traces", { body }));
+    trace.events.push(...page.events);
+    offset = page.next;
+  }
+  if (offset !== null) trace.warnings.push(`Only the first ${formatNumber(offset)} events are shown.`);
   return trace;
 }
 

@@ -15,7 +15,7 @@ interface SeriesChartProps {
   /** Along the x axis: days, names. */
   categories: readonly string[];
   series: readonly Series[];
-  kind?: "bar" | "stacked" | "line" | "area";
+  kind?: "bar" | "stacked" | "line" | "area" | "dots";
   format?: (value: number) => string;
   /** A further line in a category's tooltip. */
   note?: (index: number) => ReactNode;
@@ -56,8 +56,10 @@ export function SeriesChart(props: SeriesChartProps) {
     return (
       <g strokeLinecap="round" strokeLinejoin="round">
         {kind === "area" && <path d={under} fill={color} opacity={0.16} />}
-        <path d={`M${points.join("L")}`} fill="none" stroke={color} strokeWidth={2} />
-        {points.length <= 40 && <path d={`M${points.join("h0M")}h0`} stroke={color} strokeWidth={6} />}
+        {kind !== "dots" && <path d={`M${points.join("L")}`} fill="none" stroke={color} strokeWidth={2} />}
+        {(kind === "dots" || points.length <= 40) && (
+          <path d={`M${points.join("h0M")}h0`} stroke={color} strokeWidth={6} />
+        )}
       </g>
     );
   }
@@ -115,7 +117,7 @@ export function SeriesChart(props: SeriesChartProps) {
             )}
             {series.map((each, layer) => (
               <g key={each.name}>
-                {kind === "line" || kind === "area" ? (
+                {kind !== "bar" && kind !== "stacked" ? (
                   line(area, each)
                 ) : (
                   <path d={bars(area, each, layer)} fill={each.color} />

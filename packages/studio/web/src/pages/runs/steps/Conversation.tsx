@@ -8,7 +8,8 @@ import { Button, CopyButton, JsonView } from "@/ui";
 import styles from "./steps.module.css";
 
 const FIRST_CHARS = 20_000;
-const LAST_MESSAGES = 30;
+/** Few at first, so that the reply is in view. */
+const [LAST_MESSAGES, MORE_MESSAGES] = [2, 30];
 
 export function parsed(text: string): unknown {
   try {
@@ -93,10 +94,10 @@ function Part({ part, prose }: { part: Data; prose: boolean }) {
 
 const ROLE_TONES: Record<string, string> = { assistant: "accent", user: "info", tool: "success" };
 
-export const isMessage = (value: unknown): value is Data =>
+const isMessage = (value: unknown): value is Data =>
   isRecord(value) && typeof value.role === "string" && ("content" in value || "parts" in value);
 
-export function textOfMessage(message: Data): string {
+function textOfMessage(message: Data): string {
   return (
     asText(message.content) ||
     asList(message.parts)
@@ -126,18 +127,19 @@ export function Conversation({ title, value, prose }: { title: string; value: un
   const [most, setMost] = useState(LAST_MESSAGES);
   if (value == null) return null;
   const messages = Array.isArray(value) ? value : [value];
-  const first = Math.max(0, messages.length - most);
+  const chat = messages.length > 0 && messages.every(isMessage) && messages;
+  const first = chat && messages.length > most + 1 ? messages.length - most : 0;
   return (
     <section className="stack tight">
       <h3 className={styles.heading}>{title}</h3>
       {first > 0 && (
-        <Button size="sm" onClick={() => setMost(most * 3)}>
+        <Button size="sm" onClick={() => setMost(most + MORE_MESSAGES)}>
           Show earlier messages ({formatNumber(first)})
         </Button>
       )}
-      {messages.length > 0 && messages.every(isMessage) ? (
+      {chat ? (
         // biome-ignore lint/suspicious/noArrayIndexKey: a conversation never changes
-        messages.map((message, index) => index >= first && <Message key={index} message={message} />)
+        chat.map((message, index) => index >= first && <Message key={index} message={message} />)
       ) : (
         <Value value={value} prose={prose} />
       )}

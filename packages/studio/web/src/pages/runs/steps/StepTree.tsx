@@ -47,13 +47,14 @@ const Row = memo(function Row({ branch, tree, id, index, selected, open }: RowPr
       aria-setsize={(branch.parent?.children ?? tree.roots).length}
       aria-selected={selected}
       aria-expanded={children.length ? open : undefined}
-      aria-label={`${span.kind} ${span.name}, ${span.status}`}
     >
       <span className={styles.toggle} data-toggle>
         {children.length > 0 && <ChevronRight />}
       </span>
       <KindIcon kind={span.kind} />
+      <span className="sr-only">{span.kind}</span>
       <span className="truncate">{span.name}</span>
+      <span className="sr-only">{span.status}</span>
       {!QUIET.includes(span.status) && (
         <Status className={running ? "spin" : undefined} data-tone={tone} color="var(--tone)" />
       )}

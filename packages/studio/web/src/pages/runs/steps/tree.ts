@@ -110,5 +110,5 @@ export function visibleRows<S extends Span>(tree: Tree<S>, closed: ReadonlySet<s
 }
 
 export function secondsOf({ span, start, end }: Branch): number | undefined {
-  return span.status === "running" ? undefined : (end - start) / 1000;
+  return span.status === "running" || (span.end === undefined && end === start) ? undefined : (end - start) / 1000;
 }
