@@ -1,5 +1,5 @@
 import { GitBranch, type LucideIcon, Plus, Repeat, Search, UserCheck } from "lucide-react";
-import { useState } from "react";
+import { memo, useCallback, useState } from "react";
 import { Input } from "@/ui";
 import { moveFocus } from "@/ui/keys";
 import { DRAGGED } from "../canvas/Canvas";
@@ -22,9 +22,38 @@ const FLOW: Item[] = [
   { piece: { kind: "approval" }, title: "Approval", detail: "Wait for a person first", icon: UserCheck },
 ];
 
+type RowProps = Omit<Item, "piece"> & { piece: string; locked: boolean; onAdd: (piece: string) => void };
+
+const Row = memo(function Row({ piece, title, detail, icon: Icon, locked, onAdd }: RowProps) {
+  return (
+    <button
+      type="button"
+      className={styles.piece}
+      data-kind={JSON.parse(piece).kind}
+      title={detail}
+      disabled={locked}
+      draggable={!locked}
+      onDragStart={(event) => event.dataTransfer.setData(DRAGGED, piece)}
+      onClick={() => onAdd(piece)}
+    >
+      <Icon />
+      <span>
+        <span className="sr-only">Add </span>
+        <span className="truncate">{title}</span>
+        {detail && (
+          <small className="truncate" aria-hidden>
+            {detail}
+          </small>
+        )}
+      </span>
+    </button>
+  );
+});
+
 export function Library({ selected }: { selected?: string }) {
   const { diagram, offers, locked, add } = useBuilder();
   const [query, setQuery] = useState("");
+  const onAdd = useCallback((piece: string) => add(JSON.parse(piece), { id: selected }), [add, selected]);
   const named = (kind: "agent" | "workflow" | "tool"): Item[] =>
     offers[`${kind}s`].map(({ name, detail }) => ({ piece: { kind, name }, title: name, detail, icon: ICONS[kind] }));
   const matches = (item: Item) => `${item.title} ${item.detail}`.toLowerCase().includes(query.trim().toLowerCase());
@@ -64,25 +93,8 @@ export function Library({ selected }: { selected?: string }) {
         {sections.map(({ heading, items }) => (
           <div key={heading}>
             <h2>{heading}</h2>
-            {items.map(({ piece, title, detail, icon: Icon }) => (
-              <button
-                key={title}
-                type="button"
-                className={styles.piece}
-                data-kind={piece.kind}
-                aria-label={`Add ${title}`}
-                title={detail}
-                disabled={locked}
-                draggable={!locked}
-                onDragStart={(event) => event.dataTransfer.setData(DRAGGED, JSON.stringify(piece))}
-                onClick={() => add(piece, { id: selected })}
-              >
-                <Icon />
-                <span>
-                  <span className="truncate">{title}</span>
-                  {detail && <small className="truncate">{detail}</small>}
-                </span>
-              </button>
+            {items.map((item) => (
+              <Row key={item.title} {...item} piece={JSON.stringify(item.piece)} locked={locked} onAdd={onAdd} />
             ))}
           </div>
         ))}

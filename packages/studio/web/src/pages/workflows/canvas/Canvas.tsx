@@ -9,6 +9,7 @@ import { type Layout, type Point, type Positions, sizeOf } from "../model/layout
 import { BoxNode, type BoxNodeType, type Mark } from "./BoxNode";
 import styles from "./canvas.module.css";
 import { useFraming } from "./useFraming";
+import { idAt, useWiring } from "./useWiring";
 import { WireEdge, type WireEdgeType } from "./WireEdge";
 
 export const DRAGGED = "application/x-stretto-piece";
@@ -54,15 +55,12 @@ function useUnchanged<T extends { id: string }>(items: T[]): T[] {
   }, [items]);
 }
 
-const idAt = (target: EventTarget | null) =>
-  (target as Element | null)?.closest(".react-flow__node, .react-flow__edge")?.getAttribute("data-id") ?? undefined;
-
 function Flow({ label, diagram, layout, marks, selection, onSelect, focus, editing, embedded, children }: CanvasProps) {
   const flow = useReactFlow();
   const framing = useFraming(diagram.boxes, layout.positions, embedded ? 0.35 : 0.55, focus);
   const [dragged, setDragged] = useState(new Map<string, Point>());
   const [hovered, setHovered] = useState<string>();
-  const isRewiring = useRef(false);
+  const wiring = useWiring(editing);
   const canWire = Boolean(editing) && diagram.free;
 
   const placed = useUnchanged(
@@ -167,23 +165,7 @@ function Flow({ label, diagram, layout, marks, selection, onSelect, focus, editi
       onEdgesChange={(changes) => {
         for (const change of changes) if (change.type === "select") select(change.id, change.selected);
       }}
-      onConnect={({ source, target }) => editing?.connect(source, target)}
-      // A wire may be let go anywhere on a box, not only on its handle.
-      onConnectEnd={(event, { isValid, fromNode, fromHandle }) => {
-        const onto = diagram.boxes.find((box) => box.id === idAt(event.target));
-        if (isValid || isRewiring.current || !fromNode || !onto || onto.id === fromNode.id) return;
-        if (fromHandle?.type === "source") editing?.connect(fromNode.id, onto.id);
-        else editing?.connect(onto.id, fromNode.id);
-      }}
-      onReconnectStart={() => {
-        isRewiring.current = true;
-      }}
-      onReconnect={(edge, { target }) => edge.data && editing?.retarget(edge.data.wire, target)}
-      onReconnectEnd={(event, edge, _, { isValid }) => {
-        isRewiring.current = false;
-        const onto = diagram.boxes.find((box) => box.id === idAt(event.target));
-        if (!isValid && onto && edge.data) editing?.retarget(edge.data.wire, onto.id);
-      }}
+      {...wiring}
       onDragOver={dragOver}
       onDragLeave={() => setHovered(undefined)}
       onDrop={drop}

@@ -52,8 +52,9 @@ function sameContent(a: unknown, b: unknown): boolean {
   return sameShape && keys.every((key) => sameContent(getIn(a, [key]), getIn(b, [key])));
 }
 
-function aliases({ document }: Source): Alias[] {
+function aliases({ document, text }: Source): Alias[] {
   const found: Alias[] = [];
+  if (!text.includes("*")) return found;
   visit(document, (_, node) => {
     if (isAlias(node)) found.push(node);
   });
