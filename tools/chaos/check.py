@@ -107,27 +107,31 @@ class Cluster:
 
 class Api:
     def __init__(self, session):
-        self.session, self.orders = session, {}
+        self.session, self.orders, self.slots = session, {}, asyncio.Semaphore(4)
 
     async def __call__(self, method, path, **options):
-        async with self.session.request(method, f"/api{path}", **options) as response:
+        async with self.slots, self.session.request(method, f"/api{path}", **options) as response:
             if not response.ok:
                 raise RuntimeError(f"{method} {path}: {response.status} {await response.text()}")
             return await response.json()
 
     async def submit(self, count, rate):
         began = time.monotonic()
-        for order in range(count):
+
+        async def submit(order):
             await asyncio.sleep(began + order / rate - time.monotonic())
             run = await self("POST", "/runs", json={"workflow": "settle", "input": str(order)})
             self.orders[run["id"]] = order
+
+        await asyncio.gather(*map(submit, range(count)))
 
     async def settled(self, seconds):
         """Each order's run, once none is under way or the time is up."""
         deadline, active = time.monotonic() + seconds, {"status": ["queued", "running"], "limit": 1}
         while (await self("GET", "/runs", params=active))["items"] and time.monotonic() < deadline:
             await asyncio.sleep(1)
-        return {order: await self("GET", f"/runs/{run_id}") for run_id, order in self.orders.items()}
+        runs = await asyncio.gather(*[self("GET", f"/runs/{run_id}") for run_id in self.orders])
+        return dict(zip(self.orders.values(), runs, strict=True))
 
 
 def may_wait(run, order, cluster):
@@ -151,6 +155,7 @@ async def exercise(options, world, cluster, api):
     submitting = asyncio.create_task(api.submit(options.runs, options.rate))
     await asyncio.gather(submitting, cluster.disturb(submitting))
     runs, faults, paid = await api.settled(options.patience), [], Counter()
+    seconds = round(time.monotonic() - began)
     first = Counter(run["status"] for run in runs.values())
     for number, run in runs.items():
         if run["status"] == "waiting":
@@ -180,7 +185,7 @@ async def exercise(options, world, cluster, api):
         "payments": sum(len(order.payments) for order in world.orders.values()),
         "payments_due": sum(bool(owed(number)) for number in runs),
         "calls_made_again": world.calls - sum(5 if owed(number) else 3 for number in runs),
-        "seconds": round(time.monotonic() - began),
+        "seconds_before_answers": seconds,
         "faults": faults,
     }
 
@@ -213,6 +218,7 @@ def main():
     parser.add_argument("--patience", type=float, default=300, help="seconds to wait for the last run")
     parser.add_argument("--logs", type=Path, help="a folder in which to keep the processes' logs")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # leave no worker frozen
     with tempfile.TemporaryDirectory(prefix="stretto-chaos-") as scratch:
         folder = options.logs or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)

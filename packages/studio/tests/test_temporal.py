@@ -144,8 +144,9 @@ async def test_no_job_is_lost_or_cut_short_while_temporal_is_away(
                 back.set()
                 if not forgets:
                     await emptied(studio)
-            async with studio.running():
-                await emptied(studio)
+            with Studio() as restarted:
+                async with restarted.running():
+                    await emptied(studio)
     assert sorted(ended) == ["before", "meanwhile"]
 
 

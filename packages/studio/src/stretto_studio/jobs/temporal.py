@@ -7,13 +7,16 @@ Temporal forgets is delivered again when a server starts.
 from __future__ import annotations
 
 import asyncio
+import logging
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, TLSConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 
 from stretto_protocols import ConfigError, scrub
 from stretto_studio.jobs.outbox import Job
@@ -24,7 +27,8 @@ from stretto_studio.storage.jobs import jobs
 if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
-_BATCH = 50
+#: Jobs that are on their way at one time, so that a backlog does not crowd out the workers.
+_BATCH = 16
 _TIMEOUT = timedelta(seconds=10)
 
 
@@ -43,6 +47,7 @@ async def connect(settings: Settings) -> Client:
                 settings.temporal_address or "",
                 namespace=settings.temporal_namespace,
                 api_key=settings.temporal_api_key,
+                runtime=_runtime(),
                 tls=bool(settings.temporal_api_key) if tls is None else tls,
             )
             await _ping(client)
@@ -52,6 +57,13 @@ async def connect(settings: Settings) -> Client:
             "Check the server, STRETTO_TEMPORAL_ADDRESS and the other STRETTO_TEMPORAL_ settings."
         ) from None
     return client
+
+
+@cache
+def _runtime() -> Runtime:
+    """The SDK's native part would otherwise print its own lines into a JSON log."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
 
 
 def _read(path: Path | None) -> bytes | None:
@@ -67,6 +79,7 @@ class Relay:
     def __init__(self, studio: Studio) -> None:
         self._settings, self._database, self._outbox = studio.settings, studio.database, studio.outbox
         self._client: Client | None = None
+        self._started = False
 
     async def check(self) -> None:
         await _ping(await self._connected())
@@ -74,7 +87,9 @@ class Relay:
     async def deliver(self) -> None:
         """Until it is cancelled, or Temporal or the database fails. It can then be called again."""
         await self.check()
-        await asyncio.to_thread(self._outbox.release_all)
+        if not self._started:  # only once, or a Temporal that fails from overload would get yet more
+            await asyncio.to_thread(self._outbox.release_all)
+            self._started = True
         while True:
             await self._outbox.wait()
             while batch := await asyncio.to_thread(self._undelivered):
@@ -94,6 +109,7 @@ class Relay:
             task_queue=queue,
             start_signal="submit",
             start_signal_args=[job.seq],
+            task_timeout=timedelta(seconds=min(2 * self._settings.takeover_seconds, 120)),
             rpc_timeout=_TIMEOUT,
         )
 

@@ -14,7 +14,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
-from stretto_protocols import RunBusyError
+from stretto_protocols import JournalError, RunBusyError
 from stretto_studio.jobs.temporal import connect
 from stretto_studio.jobs.temporal_workflow import ACTIVITY, JobWorkflow
 from stretto_studio.storage.jobs import jobs
@@ -50,7 +50,8 @@ class JobWorker:
             # A cached workflow's next task would wait for this worker, even when it is dead.
             max_cached_workflows=0,
             max_heartbeat_throttle_interval=timedelta(seconds=settings.takeover_seconds / 4),
-            disable_eager_activity_execution=True,
+            # On an overloaded Temporal, more would only time out, and be added to its load again.
+            max_concurrent_workflow_tasks=4,
             graceful_shutdown_timeout=timedelta(seconds=grace_seconds + _PARTING_SECONDS),
         )
         polling, stopped = asyncio.create_task(worker.run()), asyncio.create_task(self._stopping.wait())
@@ -91,11 +92,10 @@ class JobWorker:
             try:
                 while not (await asyncio.wait([task], timeout=beat))[0]:
                     activity.heartbeat()
-            except asyncio.CancelledError:
+            except asyncio.CancelledError:  # Temporal has given up on this attempt
                 if kind not in _FENCED_KINDS:
                     task.cancel()
-                raise
-            if not task.cancelled() and task.result():
+            if task.done() and not task.cancelled() and task.result():
                 return
         # The cause stays in the worker's log, since it may quote a user's data.
         raise ApplicationError("The job is not finished.", category=ApplicationErrorCategory.BENIGN)
@@ -108,6 +108,9 @@ class JobWorker:
                     await asyncio.to_thread(self._studio.outbox.remove, seqs)
         except RunBusyError:
             logger.debug("The %s %s is held by another process, and will be tried again.", kind, subject_id)
+            return False
+        except JournalError as error:
+            logger.warning("The %s %s will be tried again. %s", kind, subject_id, error)
             return False
         except Exception:
             logger.exception("The %s %s will be tried again.", kind, subject_id)
