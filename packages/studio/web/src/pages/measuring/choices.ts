@@ -55,15 +55,14 @@ export function useKinds() {
   });
 }
 
-/** The project's providers, then the server's models. */
-export function useModelNames(): string[] {
+/** The project's providers, then the server's models. `forced` replaces every agent's, so trying others is futile. */
+export function useModels(): { names: string[]; forced?: string | null } {
   const query = { project: useProject().id };
   const { data } = useQuery({
     queryKey: ["providers", "measuring", query],
     queryFn: () => unwrap(api.GET("/api/providers", { params: { query } })),
   });
-  if (!data) return [];
-  return [
-    ...new Set([...[...data.bindings, ...data.models].map((each) => each.name), data.default_model ?? []].flat()),
-  ];
+  if (!data) return { names: [] };
+  const names = [...data.bindings, ...data.models].map((each) => each.name).concat(data.default_model ?? []);
+  return { names: [...new Set(names)], forced: data.forced_model };
 }

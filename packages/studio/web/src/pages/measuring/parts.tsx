@@ -2,7 +2,7 @@ import { type ComponentProps, type ReactNode, useId } from "react";
 import type { Schemas } from "@/api/client";
 import { formatPercent } from "@/lib/format";
 import { Button, Code, Field, Input, JsonView, Notice, Select, type Tone } from "@/ui";
-import { useModelNames } from "./choices";
+import { useModels } from "./choices";
 import styles from "./measuring.module.css";
 import { SPLITS } from "./values";
 
@@ -117,7 +117,7 @@ export function ModelInput(input: ComponentProps<"input">) {
     <>
       <Input list={id} {...input} />
       <datalist id={id}>
-        {useModelNames().map((name) => (
+        {useModels().names.map((name) => (
           <option key={name} value={name} />
         ))}
       </datalist>

@@ -25,7 +25,7 @@ export default function DatasetsPage() {
     </>
   );
   return (
-    <Page title="Datasets" layout="fill" actions={pages.items.length > 0 && actions}>
+    <Page title="Datasets" layout="fill" actions={actions}>
       <PagedTable
         label="Datasets"
         pages={pages}

@@ -2,10 +2,10 @@ import { useQuery } from "@tanstack/react-query";
 import { Columns2, FlaskConical, RotateCw, TrendingUp } from "lucide-react";
 import { useNavigate, useParams } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
-import { formatDollars, formatDuration, formatPercent, formatTokens } from "@/lib/format";
+import { formatDollars, formatDuration, formatPercent, formatTokens, plural } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { LinkButton, Stat, Stats, Tabs } from "@/ui";
+import { LinkButton, Notice, Stat, Stats, Tabs } from "@/ui";
 import { Score } from "../parts";
 import { SPLITS } from "../values";
 import { WorkActions } from "../work/WorkActions";
@@ -53,7 +53,13 @@ export default function EvaluationPage() {
     >
       {(work) => (
         <>
-          {work.metrics && !isActive(work) && <Metrics metrics={work.metrics} />}
+          {work.metrics && !isActive(work) && (
+            <>
+              <Unscored id={work.id} status="error" count={work.metrics.errors} />
+              <Unscored id={work.id} status="skipped" count={work.metrics.skipped} />
+              <Metrics metrics={work.metrics} />
+            </>
+          )}
           <Tabs label="Evaluation" tabs={TABS} value={tab} onChange={(tab) => setFilters({ tab })}>
             {tab === "details" ? (
               <WorkDetails work={work} facts={{ Split: work.request.split && SPLITS[work.request.split] }} />
@@ -68,6 +74,26 @@ export default function EvaluationPage() {
         </>
       )}
     </WorkPage>
+  );
+}
+
+/** Says that the score leaves these runs out, and why the first of them has none. */
+function Unscored({ id, status, count }: { id: string; status: "error" | "skipped"; count: number }) {
+  const params = { path: { evaluation_id: id }, query: { status, limit: 1 } };
+  const first = useQuery({
+    queryKey: ["evaluation", id, "first", status, count],
+    queryFn: () => unwrap(api.GET("/api/evaluations/{evaluation_id}/cases", { params })),
+    enabled: count > 0,
+  }).data?.items[0];
+  if (count === 0) return null;
+  return (
+    <Notice tone="warning">
+      <strong>
+        The score leaves out {plural(count, "run")} that{" "}
+        {status === "error" ? "ended in an error" : count === 1 ? "was skipped" : "were skipped"}.
+      </strong>{" "}
+      {first && `${count > 1 ? "The first: " : ""}${first.reason}`}
+    </Notice>
   );
 }
 

@@ -1,15 +1,29 @@
-import { Columns2 } from "lucide-react";
+import { Columns2, TriangleAlert } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useNavigate } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
-import { formatDollars } from "@/lib/format";
+import { formatDollars, plural } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { Button, Checkbox } from "@/ui";
+import styles from "../measuring.module.css";
 import { Score } from "../parts";
 import { WorkTable } from "../work/WorkTable";
 import { comparePage, isActive } from "../work/work";
 
 type Evaluation = Schemas["Evaluation"];
+
+/** A score leaves out the runs that have none, so a high one may hide them. */
+function Unscored({ row: { metrics, progress } }: { row: Evaluation }) {
+  const count = metrics ? progress.total - metrics.passed - metrics.failed : 0;
+  const text = `${plural(count, "run")} without a score`;
+  return (
+    count > 0 && (
+      <span className={`row ${styles.caution}`} role="img" aria-label={text} title={text}>
+        <TriangleAlert />
+      </span>
+    )
+  );
+}
 
 export function EvaluationTable({ dataset, empty }: { dataset?: string; empty: ReactNode }) {
   const project = useProject();
@@ -40,14 +54,17 @@ export function EvaluationTable({ dataset, empty }: { dataset?: string; empty: R
       columns={[
         {
           header: "Score",
-          width: 136,
+          width: 160,
           cell: (row) =>
             isActive(row) ? (
               <span className="muted number">
                 {row.progress.done} of {row.progress.total} run
               </span>
             ) : (
-              <Score value={row.metrics?.score} />
+              <span className="row">
+                <Score value={row.metrics?.score} />
+                <Unscored row={row} />
+              </span>
             ),
         },
         {

@@ -5,6 +5,7 @@ import { api, type Schemas, unwrap } from "@/api/client";
 import { useAction } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { Button, Card, Checkbox, ErrorNotice, Field, Input } from "@/ui";
+import styles from "../measuring.module.css";
 import { SplitSelect } from "../parts";
 import { LimitFields } from "../setup/Limits";
 import { Prepared, type Setup } from "../setup/Prepared";
@@ -65,7 +66,7 @@ function Form({ initial }: { initial: Setup }) {
         </LimitFields>
       </Card>
       <ErrorNotice error={start.error} />
-      <div className="row">
+      <div className={`row ${styles.submit}`}>
         <span className="muted push">{problem}</span>
         <Button type="submit" variant="primary" icon={Play} busy={start.isPending} disabled={Boolean(problem)}>
           Start evaluation

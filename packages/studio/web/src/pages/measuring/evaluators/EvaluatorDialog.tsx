@@ -47,6 +47,7 @@ export function EvaluatorDialog({ existing, onClose, onSaved }: Props) {
     config: existing?.config ?? {},
   });
   const kind = kinds.data?.find((each) => each.kind === settings.kind);
+  const [name, setName] = useState(existing?.name);
   const check = useCheck(settings);
   const save = useAction(
     (form: FormData) => {
@@ -80,7 +81,13 @@ export function EvaluatorDialog({ existing, onClose, onSaved }: Props) {
     <fieldset className="stack" disabled={!project.canRun}>
       <div className={styles.fields}>
         <Field label="Name">
-          <Input name="name" required maxLength={100} defaultValue={existing?.name ?? kind?.title} />
+          <Input
+            name="name"
+            required
+            maxLength={100}
+            value={name ?? kind?.title ?? ""}
+            onChange={({ target }) => setName(target.value)}
+          />
         </Field>
         <Field label="Description">
           <Input name="description" maxLength={2000} placeholder="Optional" defaultValue={existing?.description} />

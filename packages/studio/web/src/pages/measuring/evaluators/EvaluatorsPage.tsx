@@ -22,7 +22,7 @@ export default function EvaluatorsPage() {
     </Button>
   );
   return (
-    <Page title="Evaluators" layout="fill" actions={Boolean(evaluators.data?.length) && create}>
+    <Page title="Evaluators" layout="fill" actions={create}>
       <Loaded query={evaluators}>
         {(rows) => (
           <VirtualTable

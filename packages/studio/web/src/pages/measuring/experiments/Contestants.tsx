@@ -3,7 +3,7 @@ import { useId } from "react";
 import { parse } from "yaml";
 import type { Schemas } from "@/api/client";
 import { Button, Field, IconButton, Input, Textarea } from "@/ui";
-import { useAgents, useWorkflows } from "../choices";
+import { useAgents, useModels, useWorkflows } from "../choices";
 import styles from "../measuring.module.css";
 import { ModelInput, Tile, Tiles } from "../parts";
 import type { Setup, SetupProps } from "../setup/Prepared";
@@ -84,6 +84,7 @@ export function Contestants(props: Props) {
 }
 
 function Listed({ value: { listed }, change, baseline }: Props) {
+  const { forced } = useModels();
   return (
     <>
       {listed.map((row, index) => {
@@ -95,7 +96,8 @@ function Listed({ value: { listed }, change, baseline }: Props) {
             <VersionSelect {...fields} />
             <Field label="Model">
               <ModelInput
-                placeholder="Its own"
+                disabled={Boolean(forced)}
+                placeholder={forced ? "Set by the server" : "Its own"}
                 value={row.model ?? ""}
                 onChange={({ target }) => edit({ model: target.value.trim() || undefined })}
               />

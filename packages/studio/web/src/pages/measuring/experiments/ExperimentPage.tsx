@@ -104,18 +104,14 @@ function Results({ work, showsCases }: { work: Experiment; showsCases: boolean }
   return (
     <>
       <Ranking experiment={work} onOpen={open} />
-      <div className="grid">
-        <CostQuality entries={entries} onSelect={open} />
-        {work.status === "completed" && (
-          <PromotionCard
-            work={work}
-            subject="the winner"
-            promote={(body) =>
-              unwrap(api.POST("/api/v1/harness/experiments/{experiment_id}/promote", { params, body }))
-            }
-          />
-        )}
-      </div>
+      {work.status === "completed" && (
+        <PromotionCard
+          work={work}
+          subject="the winner"
+          promote={(body) => unwrap(api.POST("/api/v1/harness/experiments/{experiment_id}/promote", { params, body }))}
+        />
+      )}
+      <CostQuality entries={entries} onSelect={open} />
     </>
   );
 }

@@ -13,6 +13,7 @@ import { ExperimentPlan } from "../setup/Plans";
 import { Prepared, type Setup } from "../setup/Prepared";
 import { CaseFields, casesProblem, useSubjectFacts, WorkflowFields } from "../setup/Subject";
 import { type Step, Wizard } from "../setup/Wizard";
+import { ArmValues } from "./ArmValues";
 import { Contestants, EMPTY_LINEUP, lineupProblem, requestOf } from "./Contestants";
 
 type Request = Schemas["NewExperiment"];
@@ -100,7 +101,12 @@ function Form({ initial }: { initial: Setup }) {
         facts={{
           ...subject,
           Candidates: plan.data?.candidates.length
-            ? plan.data.candidates.map((each) => <div key={each}>{each}</div>)
+            ? plan.data.candidates.map((each) => (
+                <div key={each}>
+                  {each}
+                  <ArmValues name={each} space={body.space} />
+                </div>
+              ))
             : null,
           ...describeObjective(value.objective),
           ...describeLimits(value),

@@ -8,6 +8,8 @@ import { Score } from "../parts";
 import { formatP, points } from "../values";
 import { comparePage } from "../work/work";
 
+import { ArmValues } from "./ArmValues";
+
 type Arm = Schemas["Arm"];
 
 function Evidence({ arm }: { arm: Arm }) {
@@ -56,6 +58,7 @@ export function Ranking({
                   Winner
                 </Badge>
               )}
+              <ArmValues name={arm.name} space={experiment.request.space} />
             </span>
           ),
         },

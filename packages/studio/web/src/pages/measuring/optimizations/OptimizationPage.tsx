@@ -7,6 +7,7 @@ import { useAction } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
 import { Button, LinkButton, Notice, Tabs } from "@/ui";
+import styles from "../measuring.module.css";
 import { describeObjective } from "../setup/describe";
 import { WorkActions } from "../work/WorkActions";
 import { WorkDetails, WorkPage } from "../work/WorkPage";
@@ -83,7 +84,7 @@ function Content({ work }: { work: Optimization }) {
       {work.outcome && <Notice tone={OUTCOMES[work.outcome].tone}>{work.conclusion}</Notice>}
       {parked && (
         <Notice tone="warning">
-          <div className="row wrap">
+          <div className={`row wrap ${styles.prompt}`}>
             <span className="grow">
               <strong>Candidate {parked.id} waits for a review:</strong> {parked.summary}. The search goes on once
               someone decides.

@@ -49,21 +49,19 @@ export function Overview({ work, onOpen }: { work: Optimization; onOpen: (candid
           <Changes comparison={confirmation} />
         </section>
       )}
-      <div className="grid">
-        <CostQuality
-          entries={entries}
-          onSelect={onOpen}
-          note="Scores are on the validation cases that each got to run."
+      {work.status === "completed" && (
+        <PromotionCard
+          work={work}
+          subject="the leader"
+          cautions={work.cautions}
+          promote={(body) => unwrap(api.POST("/api/optimizations/{optimization_id}/promote", { params, body }))}
         />
-        {work.status === "completed" && (
-          <PromotionCard
-            work={work}
-            subject="the leader"
-            cautions={work.cautions}
-            promote={(body) => unwrap(api.POST("/api/optimizations/{optimization_id}/promote", { params, body }))}
-          />
-        )}
-      </div>
+      )}
+      <CostQuality
+        entries={entries}
+        onSelect={onOpen}
+        note="Scores are on the validation cases that each got to run."
+      />
       {leader && (
         <Card flush title={`What the leader changes: ${work.changes.join(", ") || leader.summary}`}>
           <CandidateDiff work={work} candidate={leader} />

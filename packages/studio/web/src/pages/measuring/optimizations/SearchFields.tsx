@@ -1,7 +1,7 @@
 import type { Schemas } from "@/api/client";
 import { plural } from "@/lib/format";
 import { Checkbox, Field } from "@/ui";
-import { useModelNames } from "../choices";
+import { useModels } from "../choices";
 import styles from "../measuring.module.css";
 import { ModelInput, NumberField, Tile, Tiles } from "../parts";
 import { STRATEGIES } from "../setup/describe";
@@ -13,7 +13,8 @@ type Strategy = keyof typeof STRATEGIES;
 
 export function SearchFields({ value, change }: SetupProps<Request>) {
   const { strategies = [], try_models = [] } = value;
-  const models = [...new Set([...useModelNames(), ...try_models])];
+  const { names, forced } = useModels();
+  const models = [...new Set([...(forced ? [] : names), ...try_models])];
   const flag = (name: "review" | "analyze" | "keep_format") => ({
     checked: value[name] ?? false,
     onChange: () => change({ [name]: !value[name] }),
@@ -34,7 +35,7 @@ export function SearchFields({ value, change }: SetupProps<Request>) {
           </Tile>
         ))}
       </Tiles>
-      {models.length > 1 && (
+      {models.length > 0 && (
         <fieldset className={styles.tiles}>
           <legend>Also try moving agents to</legend>
           <div>

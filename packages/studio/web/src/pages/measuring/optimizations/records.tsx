@@ -97,13 +97,13 @@ export function Findings({ findings }: { findings: Schemas["FailureFinding"][] }
       {hypothesis && <p className="prewrap">{hypothesis}</p>}
       <div className="row wrap">
         <span className="muted">{evidence.length < count ? "Some of the runs" : "The runs"}</span>
-        {evidence.map(({ case: key, run_id, steps }) =>
+        {evidence.map(({ case: key, run_id }) =>
           run_id ? (
             <Link
               key={run_id}
               className="button sm mono"
               aria-label={`Open the run of case ${key}`}
-              to={project.path(`runs/${encodeURIComponent(run_id)}${steps.length ? `?step=${steps[0]}` : ""}`)}
+              to={project.path(`runs/${encodeURIComponent(run_id)}`)}
             >
               {key}
             </Link>

@@ -15,7 +15,9 @@ export function CostQuality({
   note?: string;
   onSelect: (id: string) => void;
 }) {
-  const scored = entries.filter(({ metrics }) => metrics?.score != null);
+  // Groups take their colours in order, so the baseline and the best come first and always look the same.
+  const rank = ({ group, marked }: Entry) => (group === "Baseline" ? 0 : marked ? 1 : 2);
+  const scored = entries.filter(({ metrics }) => metrics?.score != null).sort((a, b) => rank(a) - rank(b));
   const isPriced = scored.every(({ metrics }) => metrics?.cost != null);
   const points = scored.flatMap(({ metrics, ...point }) => {
     const [x, y] = [isPriced ? metrics?.cost : metrics?.tokens, metrics?.score];
@@ -35,7 +37,6 @@ export function CostQuality({
     <Card title="Cost against quality">
       <ScatterChart
         label="Cost against quality"
-        height={240}
         points={points}
         line={front}
         x={

@@ -1,10 +1,10 @@
 import { GitCompareArrows, Rocket } from "lucide-react";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import type { Schemas } from "@/api/client";
 import { useAction } from "@/api/queries";
 import { textIn } from "@/lib/form";
 import { useProject } from "@/lib/project";
-import { Button, Card, Checkbox, Dialog, Facts, Field, LinkButton, Notice, StatusBadge, Textarea, Time } from "@/ui";
+import { Button, Card, Checkbox, Dialog, Field, LinkButton, Notice, StatusBadge, Textarea, Time } from "@/ui";
 import type { Work } from "./work";
 
 interface Props {
@@ -15,6 +15,27 @@ interface Props {
   promote: (body: Schemas["NewPromotion"]) => Promise<unknown>;
 }
 
+function Standing({
+  status,
+  label,
+  action,
+  children,
+}: {
+  status: string;
+  label: string;
+  action: ReactNode;
+  children: ReactNode;
+}) {
+  return (
+    <div className="row wrap">
+      <StatusBadge status={status} label={label} />
+      <p style={{ flex: "1 1 280px" }}>{children}</p>
+      {action}
+    </div>
+  );
+}
+
+/** Whether the best candidate may become the current version, and why. */
 export function PromotionCard({ work, subject, cautions = [], promote }: Props) {
   const project = useProject();
   const [asking, setAsking] = useState(false);
@@ -24,62 +45,51 @@ export function PromotionCard({ work, subject, cautions = [], promote }: Props) 
   });
   const { gate, promotion, pins } = work;
   if (promotion) {
-    const { workflow_id, from_version: from, to_version: to } = promotion;
-    const diff = from && to && (
-      <LinkButton
-        size="sm"
-        icon={GitCompareArrows}
-        to={project.path(`diff?workflow=${workflow_id}&from=${from}&to=${to}`)}
-      >
+    const { workflow_id, from_version: from, to_version: to, time, by, note, forced } = promotion;
+    const diff = (
+      <LinkButton icon={GitCompareArrows} to={project.path(`diff?workflow=${workflow_id}&from=${from}&to=${to}`)}>
         See what changed
       </LinkButton>
     );
     return (
-      <Card title="Promotion" actions={diff}>
-        <div>
-          <StatusBadge status="promoted" label={`Promoted to version ${to}`} />
-        </div>
-        <Facts
-          facts={{
-            When: (
-              <>
-                <Time value={promotion.time} /> by {promotion.by}
-              </>
-            ),
-            Note: promotion.note,
-            Evidence: promotion.forced && "Forced: the held-out cases did not confirm it.",
-          }}
-        />
+      <Card>
+        <Standing status="promoted" label={`Promoted to version ${to}`} action={from && to && diff}>
+          By {by}, <Time value={time} />
+          {forced && ", though the held-out cases did not confirm it"}. {note && <q>{note}</q>}
+        </Standing>
       </Card>
     );
   }
-  const effect = `${subject} becomes the next and current version of ${pins.workflow.name}. Earlier versions stay in its history.`;
+  const effect = `Promoting makes ${subject} the next and current version of ${pins.workflow.name}.`;
+  const [status, label, why] = gate.allowed
+    ? ["passed", "Ready to promote", `It beat the baseline and meets the constraints. ${effect}`]
+    : gate.forceable
+      ? [
+          "warning",
+          "Not confirmed",
+          "It led on the validation cases, but the held-out cases did not confirm it. More cases would settle that.",
+        ]
+      : ["stopped", "Cannot be promoted", gate.reason];
   const warnings = cautions.map((text) => (
     <Notice key={text} tone="warning">
       {text}
     </Notice>
   ));
   const button = project.canEdit && (gate.allowed || gate.forceable) && (
-    <Button size="sm" variant={gate.allowed ? "primary" : "default"} icon={Rocket} onClick={() => setAsking(true)}>
+    <Button variant={gate.allowed ? "primary" : "default"} icon={Rocket} onClick={() => setAsking(true)}>
       {gate.allowed ? "Promote" : "Promote anyway"}
     </Button>
   );
   return (
-    <Card title="Promotion" actions={button}>
-      <div>
-        <StatusBadge
-          status={gate.allowed ? "passed" : gate.forceable ? "warning" : "stopped"}
-          label={gate.allowed ? "Ready to promote" : gate.forceable ? "Not confirmed" : "Cannot be promoted"}
-        />
-      </div>
-      <p>
-        {gate.allowed ? `It beat the baseline and meets the constraints. If you promote it, ${effect}` : gate.reason}
-      </p>
+    <Card>
+      <Standing status={status} label={label} action={button}>
+        {why}
+      </Standing>
       {warnings}
       {asking && (
         <Dialog
           title={`Promote ${subject}`}
-          description={effect}
+          description={`${effect} Earlier versions stay in its history.`}
           onClose={() => setAsking(false)}
           error={action.error}
           submit={{ label: "Promote", onSubmit: action.mutate, busy: action.isPending }}

@@ -1,4 +1,4 @@
-import { Ban, Download, Pause, Pencil, Play, Trash2 } from "lucide-react";
+import { Ban, Download, Pause, Pencil, Play, RotateCw, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useNavigate } from "react-router";
 import { useAction } from "@/api/queries";
@@ -52,6 +52,11 @@ export function WorkActions({ work, controls, children, more = [] }: Props) {
       {can("paused", "stopped", "cancelled", "failed") && (
         <Button variant="primary" icon={Play} onClick={() => open("resume")}>
           Resume
+        </Button>
+      )}
+      {controls.noun === "evaluation" && can("completed") && work.progress.errors > 0 && (
+        <Button icon={RotateCw} onClick={() => open("resume")}>
+          Retry errors
         </Button>
       )}
       {work.spent && !isActive(work) && (

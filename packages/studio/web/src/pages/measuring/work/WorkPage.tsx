@@ -48,7 +48,7 @@ export function WorkPage<T extends Work>({ noun, query, actions, children }: Pro
                 Stand-ins answered in place of models and tools, so the scores say nothing about quality.
               </Notice>
             )}
-            {work.reason && !isActive(work) && (
+            {work.reason && !isActive(work) && work.status !== "waiting" && (
               <Notice tone={work.status === "failed" ? "danger" : "warning"}>{work.reason}</Notice>
             )}
             {isActive(work) && <Progress work={work} isExact={noun === "evaluation"} />}
@@ -121,10 +121,11 @@ export function WorkDetails({
   work: Work & { request: Schemas["NewEvaluation"] };
   facts?: Record<string, ReactNode>;
 }) {
+  const { path } = useProject();
   const { pins, spent } = work;
   const pin = (label: string, hash: string) => (
     <div key={label}>
-      {label} <code className="muted">{hash.slice(0, 12)}</code>
+      {label} · <code className="muted">{hash.slice(0, 12)}</code>
     </div>
   );
   return (
@@ -150,7 +151,7 @@ export function WorkDetails({
             ),
             Ended: work.ended && <Time value={work.ended} />,
             ...(spent && {
-              Runs: formatNumber(spent.runs),
+              Runs: <Link to={path(`runs?evaluation=${work.id}`)}>{formatNumber(spent.runs)}</Link>,
               "Model calls": formatNumber(spent.calls),
               Tokens:
                 formatTokens(spent.tokens) +
