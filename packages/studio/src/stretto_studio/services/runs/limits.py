@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
@@ -47,6 +48,19 @@ class Ceilings:
         return await proceed()
 
 
+class Pace:
+    """Begins a few model calls in each turn of the event loop, so that requests get theirs in between."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Semaphore(2)
+
+    async def intercept(self, step: Step[Any], proceed: Callable[[], Awaitable[Any]]) -> Any:
+        if step.kind == "model":
+            async with self._turn:
+                await asyncio.sleep(0)
+        return await proceed()
+
+
 class Deadline:
     """A trace bus that starts the clock at the run's first event, so that no waiting for a turn counts."""
 
@@ -62,6 +76,7 @@ class Deadline:
 class Allowances:
     def __init__(self, studio: Studio) -> None:
         self._settings, self._keys = studio.settings, studio.keys
+        self._pace = Pace()
         self.of_key = lru_cache(maxsize=1_024)(self._of_key)
 
     def limits(self, budget: float | None, simulated: bool) -> RunLimits:
@@ -92,7 +107,7 @@ class Allowances:
             raise ConfigError(
                 "The key that started this run was revoked. Whoever resumes it pays for the rest."
             )
-        hooks = self.of_key(key)._replace(interceptors=(Ceilings(limits),))
+        hooks = self.of_key(key)._replace(interceptors=(Ceilings(limits), self._pace))
         if limits.budget is None:
             return hooks
         from stretto_compress import CostBudget

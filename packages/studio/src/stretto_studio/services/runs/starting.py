@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from stretto_protocols import KEEP, ConfigError, Fork, Hooks, describe, digest, runs_under, scrub
 from stretto_protocols.forks import fork_entries
 from stretto_studio.services.access import Caller
-from stretto_studio.services.errors import ConflictError, ForbiddenError
+from stretto_studio.services.definitions.keys import require_allowed
+from stretto_studio.services.errors import ConflictError
 from stretto_studio.services.runs.decisions import fork_result
 from stretto_studio.services.runs.flows import Built, Flows, admitted
 from stretto_studio.services.runs.index import Index
@@ -26,14 +27,6 @@ if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
 _INHERITED = ("project_id", "workflow", "workflow_id", "version_id", "version", "simulated")
-
-
-def require_allowed(caller: Caller, *names: str) -> None:
-    """A key's `models` name workflows here as they do in the gateway."""
-    if caller.key and not any(map(caller.key.allows, names)):
-        raise ForbiddenError(
-            f"This key may not use '{names[0]}'. It may use: {', '.join(caller.key.models)}."
-        )
 
 
 def require_workflow(studio: Studio, caller: Caller, row: sa.Row[Any]) -> None:
