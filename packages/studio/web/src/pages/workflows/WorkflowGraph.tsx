@@ -3,6 +3,7 @@ import { Canvas } from "./canvas/Canvas";
 import { asMapping, asText, getIn } from "./model/data";
 import type { Box } from "./model/diagram";
 import { arrange } from "./model/layout";
+import { mainWorkflow } from "./model/members";
 import { diagramOf } from "./model/shapes";
 import { read } from "./model/source";
 
@@ -18,10 +19,10 @@ interface WorkflowGraphProps {
 
 /** A workflow's diagram, to look at. It fills its parent. */
 export default function WorkflowGraph({ blueprint, workflow, status, selected, onSelect }: WorkflowGraphProps) {
-  const diagram = useMemo(
-    () => diagramOf(asMapping(typeof blueprint === "string" ? read(blueprint).data : blueprint), workflow),
-    [blueprint, workflow],
-  );
+  const diagram = useMemo(() => {
+    const data = asMapping(typeof blueprint === "string" ? read(blueprint).data : blueprint);
+    return diagramOf(data, mainWorkflow(data, workflow));
+  }, [blueprint, workflow]);
   const layout = useMemo(() => arrange(diagram), [diagram]);
   const marks = useMemo(() => {
     const statuses = diagram.boxes.map((box) => [box.id, { status: asText(getIn(status, [nameOf(box)])) }] as const);

@@ -1,11 +1,11 @@
 import { FileUp, Plus, SearchX, Workflow } from "lucide-react";
 import { lazy, Suspense } from "react";
+import { useWorkflows } from "@/api/lists";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
 import { Button, EmptyState, Loaded, Notice, Page, SearchInput, Time, VirtualTable } from "@/ui";
 import { ImportDialog } from "./dialogs/ImportDialog";
 import { patternTitle } from "./model/diagram";
-import { useWorkflows } from "./requests";
 import { VersionBadges, WorkflowMenu } from "./WorkflowActions";
 
 const NewDialog = lazy(() => import("./dialogs/NewDialog"));

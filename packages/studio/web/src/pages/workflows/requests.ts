@@ -1,4 +1,3 @@
-import { useQuery } from "@tanstack/react-query";
 import { api, type Schemas, unwrap } from "@/api/client";
 import { allPages } from "@/api/queries";
 import type { DraftServer } from "./builder/editor";
@@ -16,9 +15,6 @@ export const getCatalog = (project: string) => unwrap(api.GET("/api/catalog", in
 export const getSchema = () => unwrap(api.GET("/api/blueprints/schema"));
 export const exportProject = (project_id: string) =>
   unwrap(api.GET("/api/projects/{project_id}/export", { params: { path: { project_id } } }));
-
-export const useWorkflows = (project: string) =>
-  useQuery({ queryKey: ["workflows", project, "listed"], queryFn: () => listWorkflows(project) });
 
 export const createWorkflow = (project: string, body: Schemas["NewWorkflow"]) =>
   unwrap(api.POST("/api/workflows", { ...inProject(project), body }));

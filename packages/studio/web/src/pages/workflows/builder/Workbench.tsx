@@ -125,7 +125,7 @@ export function Workbench({ editor, workflow, stock, readOnly, notice, history }
         <Split name={pane} initial={tab === "yaml" ? 57 : 73}>
           <div className={styles.stage}>
             {!readOnly && library === "open" && <Library selected={only} />}
-            <div className={styles.middle}>
+            <div className={styles.middle} data-unparsed={Boolean(problem) || undefined}>
               {notice}
               <SaveTrouble
                 editor={editor}

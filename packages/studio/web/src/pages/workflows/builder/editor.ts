@@ -88,7 +88,7 @@ export function createEditor(initial: Draft, server: DraftServer) {
     error = undefined;
     if (equal(sent, saved)) return;
     try {
-      const layout = { ...draft.layout, positions: sent.positions };
+      const layout = { ...draft.layout, version: 1, positions: sent.positions };
       draft = await server.save({ yaml: sent.yaml, layout, revision: draft.revision });
       saved = sent;
       settle();

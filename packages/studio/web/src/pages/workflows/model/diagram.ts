@@ -50,6 +50,8 @@ export interface Wire {
   label?: string;
   /** Taken only sometimes. */
   dashed?: boolean;
+  /** It returns to an earlier stage. */
+  back?: boolean;
   /** The index of its branch, in a graph. */
   branch?: number;
 }

@@ -4,7 +4,7 @@ import { END, START } from "./diagram";
 import { renameInExpression, renameInTemplates } from "./expressions";
 import * as graphs from "./graph";
 import { arrange, sizeOf } from "./layout";
-import { adopt, renameAgent } from "./members";
+import { adopt, mainWorkflow, renameAgent } from "./members";
 import { place, remove } from "./pieces";
 import { type Random, random } from "./random.test-support";
 import { rewrite } from "./rewrite";
@@ -83,7 +83,7 @@ test("canvas edits leave no wire dangling, no box on another, and the rest of th
       }
     }
   }
-}, 120_000);
+});
 
 test("a node put on a wire and removed again leaves the wires as they were", () => {
   for (const link of graphs.linksOf(graph)) {
@@ -159,6 +159,7 @@ test("a nested workflow brings what it uses, and overwrites nothing", () => {
   const mine = { agents: { critic: { prompt: "Mine." } }, workflows: { w: { pattern: "single" } } };
   const adopted = adopt(mine, setIn(mine, ["workflows", "w", "agents"], { agent: "desk" }), data(PATTERNS), "w");
   expect(Object.keys(asMapping(adopted.workflows))).toEqual(["w", "desk", "line"]);
+  expect(mainWorkflow(adopted, "renamed")).toBe("w");
   expect(adopted.agents).toMatchObject({ critic: { prompt: "Mine." }, writer: { prompt: "Write." } });
 });
 
@@ -192,4 +193,11 @@ test("a new agent takes no name of the project's, and leaves no trace when it is
     expect(added).toMatch(/_2:\n +prompt: You are/);
     expect(rewrite(added, remove(placed.data, workflow, [placed.id ?? ""]))).toBe(text);
   }
+});
+
+test.each(["debate", "swarm"])("the members of a %s stand in one column, in their order", (pattern) => {
+  const diagram = diagramOf({ workflows: { w: { pattern, agents: { a: "a", b: "b", c: "c" } } } }, "w");
+  const points = ["/a", "/b", "/c"].map((id) => arrange(diagram).positions.get(id) ?? { x: 0, y: 0 });
+  expect(new Set(points.map(({ x }) => x)).size).toBe(1);
+  expect(points.toSorted((a, b) => a.y - b.y)).toEqual(points);
 });

@@ -34,7 +34,7 @@ function loops({ boxes, wires }: Diagram): Set<Wire> {
     seen.add(id);
     open.add(id);
     for (const wire of from.get(id) ?? []) {
-      if (open.has(wire.target)) found.add(wire);
+      if (wire.back || open.has(wire.target)) found.add(wire);
       else if (!seen.has(wire.target)) visit(wire.target);
     }
     open.delete(id);

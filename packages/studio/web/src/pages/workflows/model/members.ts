@@ -64,3 +64,10 @@ export function adopt(before: Mapping, data: Mapping, project: Mapping, workflow
     return definition === undefined || getIn(result, path) !== undefined ? result : setIn(result, path, definition);
   }, data);
 }
+
+/** `name`, or else the workflow that no other contains: an old version has the name that it had then. */
+export function mainWorkflow(data: Mapping, name: string): string {
+  if (has(data.workflows, name)) return name;
+  const sizes = Object.keys(asMapping(data.workflows)).map((each) => ({ each, size: reach(data, each).size }));
+  return sizes.sort((a, b) => b.size - a.size)[0]?.each ?? name;
+}

@@ -94,7 +94,7 @@ test("any series of edits gives text that means exactly the edited data", () => 
       expect(text).toMatch(/^# The desk\n.*# The end\n/s);
     }
   }
-}, 120_000);
+});
 
 test("edits among anchors never leave an alias dangling", () => {
   for (let seed = 0; seed < 300; seed++) {
@@ -108,7 +108,7 @@ test("edits among anchors never leave an alias dangling", () => {
     expect(read(text).problem).toBeUndefined();
     expect(data(text).base).toEqual(after.base);
   }
-}, 120_000);
+});
 
 test("changing any one word changes one line, keeps every comment, and can be taken back exactly", () => {
   const words = paths(data(TEXT)).filter((path) => /^[a-z]+$/.test(getIn(data(TEXT), path) as string));

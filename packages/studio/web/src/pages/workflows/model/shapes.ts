@@ -27,7 +27,7 @@ const SHAPES: Record<string, (s: Sketch) => void> = {
     s.wire(s.start, classifier);
     for (const route of routes) s.wire(classifier, route, asText(route.path?.at(-1)), true);
     if (Number(s.config.max_iterations) > 1) {
-      s.wire(filled(routes), classifier, undefined, true);
+      s.loop(filled(routes), classifier);
       s.wire(classifier, formatter[0] ?? s.end, "finished", true);
       s.chain(formatter, s.end);
     } else s.chain(routes, formatter, s.end);
@@ -55,7 +55,7 @@ const SHAPES: Record<string, (s: Sketch) => void> = {
   debate(s) {
     const [debaters, heard] = [s.flat("debaters", "debater", "judge"), s.step("Arguments", "Shared each round")];
     s.chain(s.start, debaters, heard, s.one(["judge"]), s.end);
-    if (s.config.rounds !== 1) s.wire(heard, filled(debaters), undefined, true);
+    if (s.config.rounds !== 1) s.loop(heard, filled(debaters));
   },
   role_based(s) {
     const agents = s.flat("agents", "speaker");
@@ -96,7 +96,7 @@ const SHAPES: Record<string, (s: Sketch) => void> = {
     });
     const board = s.step("Board", "Shared notes");
     s.chain(s.start, [...agents, ...entries.offer()], board, s.end);
-    s.wire(board, agents, undefined, true);
+    s.loop(board, agents);
   },
   talker_reasoner(s) {
     const [classifier, talker, reasoner] = [s.optional("classifier"), s.one(["talker"]), s.one(["reasoner"])];
@@ -108,7 +108,7 @@ const SHAPES: Record<string, (s: Sketch) => void> = {
   swarm(s) {
     const [agents, exchange] = [s.flat("agents", "agent"), s.step("Exchange", "Each hears its neighbours")];
     s.chain(s.start, agents, exchange, s.config.aggregation === "vote" ? s.step("Vote") : [], s.end);
-    s.wire(exchange, filled(agents), undefined, true);
+    s.loop(exchange, filled(agents));
   },
   human_in_the_loop(s) {
     const [agent, person] = [s.one(["agent"]), s.step("Review", "A person approves or edits")];

@@ -111,6 +111,13 @@ export class Sketch {
     }
   }
 
+  /** A way back, for another round. */
+  loop(from: Boxes, to: Boxes, label?: string): void {
+    const first = this.diagram.wires.length;
+    this.wire(from, to, label, true);
+    for (const wire of this.diagram.wires.slice(first)) wire.back = true;
+  }
+
   /** Each stage leads to the next. An empty stage is passed over. */
   chain(...stages: Boxes[]): void {
     const present = stages.filter((stage) => [stage].flat().length);
