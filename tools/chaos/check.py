@@ -191,6 +191,8 @@ async def exercise(options, world, cluster, api):
 
 
 async def check(options, folder):
+    # So that no worker is left behind, frozen.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
     world = World(options.seed)
     await world.start()
     cluster = Cluster(options, world, folder)
@@ -218,7 +220,6 @@ def main():
     parser.add_argument("--patience", type=float, default=300, help="seconds to wait for the last run")
     parser.add_argument("--logs", type=Path, help="a folder in which to keep the processes' logs")
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # leave no worker frozen
     with tempfile.TemporaryDirectory(prefix="stretto-chaos-") as scratch:
         folder = options.logs or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)

@@ -196,6 +196,10 @@ def test_an_unknown_namespace_is_named(cluster, stretto, monkeypatch):
     assert "nowhere" in stretto("worker", code=2).output
 
 
+def test_a_worker_refuses_a_wrong_model_before_it_takes_jobs(cluster, stretto):
+    assert "Cannot tell who serves" in stretto("worker", "--model", "nobody:knows", code=2).output
+
+
 def test_a_worker_needs_temporal(stretto):
     assert "STRETTO_TEMPORAL_ADDRESS" in stretto("worker", code=2).output
 

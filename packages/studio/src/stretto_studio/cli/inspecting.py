@@ -29,6 +29,7 @@ def list_runs(
     home: options.Home = None,
 ) -> None:
     """List runs, newest first."""
+    from stretto_protocols.databases.base import database_url
     from stretto_studio import launch
     from stretto_studio.cli import terminal
 
@@ -53,7 +54,7 @@ def list_runs(
             ]
             terminal.show_table(["RUN", "STATUS", "WORKFLOW", "STARTED", "COST", "INPUT"], rows)
         else:
-            terminal.say(f"No such runs in {launch.home()}.")
+            terminal.say(f"No such runs in {'the database' if database_url() else launch.home()}.")
         if len(records) > limit:
             terminal.say(f"There are more than --limit {limit}.")
 

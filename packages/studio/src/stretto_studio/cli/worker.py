@@ -58,8 +58,9 @@ def worker(
                 "Without them, `stretto serve` executes runs itself."
             )
         settings = settings.model_copy(update={"max_jobs": concurrency or settings.max_jobs})
-        with Studio(
-            blueprints or (), config, options.model_choice(model, base_url, price), settings
-        ) as studio:
+        models = options.model_choice(model, base_url, price)
+        if models.model:
+            models.provider()  # a wrong one is refused now, where it would otherwise fail every run
+        with Studio(blueprints or (), config, models, settings) as studio:
             start_logging(settings)
             asyncio.run(work(studio))
