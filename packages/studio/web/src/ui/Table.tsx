@@ -1,5 +1,5 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type MouseEvent, type ReactNode, useEffect, useRef } from "react";
+import { type MouseEvent, memo, type ReactNode, useEffect, useRef } from "react";
 import { Link } from "react-router";
 import type { Pages } from "@/api/queries";
 import { classes } from "@/lib/classes";
@@ -82,6 +82,9 @@ function Row<T>({ row, index, columns, rowLink, onRowClick, isSelected }: Common
   );
 }
 
+/** Scrolling then draws only the rows that come into view. */
+const KeptRow = memo(Row) as typeof Row;
+
 /** For a few hundred rows at most. Cells may wrap. */
 export function Table<T>({ rows, ...table }: Common<T> & { rows: readonly T[] }) {
   if (rows.length === 0 && table.empty) return table.empty;
@@ -129,7 +132,7 @@ export function VirtualTable<T>({ rows, onEnd, ...table }: Common<T> & { rows: r
         <tbody>
           {first > 0 && <tr aria-hidden style={{ height: first * ROW_HEIGHT }} />}
           {rows.slice(first, end).map((row, offset) => (
-            <Row key={table.rowKey(row)} row={row} index={first + offset} {...table} />
+            <KeptRow key={table.rowKey(row)} row={row} index={first + offset} {...table} />
           ))}
           {end < rows.length && <tr aria-hidden style={{ height: (rows.length - end) * ROW_HEIGHT }} />}
         </tbody>

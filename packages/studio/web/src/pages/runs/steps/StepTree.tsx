@@ -146,7 +146,7 @@ export function StepTree({ tree, selected, onSelect, note }: StepTreeProps) {
     <>
       <div className={`${styles.tools} row`}>
         <SearchInput label="Find a step" value={search} onChange={setSearch} />
-        <span className="muted small number push truncate">{note ?? plural(rows.length, "row")}</span>
+        <span className={`${styles.note} muted small number push`}>{note ?? plural(rows.length, "row")}</span>
         <IconButton
           size="sm"
           icon={closed.size ? ChevronsUpDown : ChevronsDownUp}
