@@ -328,6 +328,7 @@ def test_workflows_are_imported_duplicated_renamed_exported_and_deleted(builder,
     accessible(page)
 
     page.get_by_role("link", name="front").click()
+    expect(builder.node("START")).to_be_visible()
     builder.menu("Actions for front", "Rename")
     page.get_by_label("Name", exact=True).fill("lobby")
     builder.submit("Rename")
