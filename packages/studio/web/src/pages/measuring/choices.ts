@@ -1,6 +1,7 @@
 // The short lists that forms choose from.
 import { useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "@/api/client";
+import * as lists from "@/api/lists";
 import { allPages, type PageOf } from "@/api/queries";
 import { useProject } from "@/lib/project";
 
@@ -15,8 +16,8 @@ function useAll<T>(name: string, load: Load<T>) {
   });
 }
 
-export const useWorkflows = () => useAll("workflows", (params) => unwrap(api.GET("/api/workflows", { params })));
-export const useAgents = () => useAll("agents", (params) => unwrap(api.GET("/api/agents", { params })));
+export const useWorkflows = () => lists.useWorkflows(useProject().id);
+export const useAgents = () => lists.useAgents(useProject().id);
 export const useDatasets = () => useAll("datasets", (params) => unwrap(api.GET("/api/datasets", { params })));
 export const useEvaluators = () => useAll("evaluators", (params) => unwrap(api.GET("/api/evaluators", { params })));
 

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Columns2, FlaskConical, RotateCw, TrendingUp } from "lucide-react";
-import { useNavigate, useParams } from "react-router";
+import { Link, useNavigate, useParams } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
 import { formatDollars, formatDuration, formatPercent, formatTokens, plural } from "@/lib/format";
 import { useProject } from "@/lib/project";
@@ -79,6 +79,7 @@ export default function EvaluationPage() {
 
 /** Says that the score leaves these runs out, and why the first of them has none. */
 function Unscored({ id, status, count }: { id: string; status: "error" | "skipped"; count: number }) {
+  const project = useProject();
   const params = { path: { evaluation_id: id }, query: { status, limit: 1 } };
   const first = useQuery({
     queryKey: ["evaluation", id, "first", status, count],
@@ -88,11 +89,16 @@ function Unscored({ id, status, count }: { id: string; status: "error" | "skippe
   if (count === 0) return null;
   return (
     <Notice tone="warning">
-      <strong>
-        The score leaves out {plural(count, "run")} that{" "}
-        {status === "error" ? "ended in an error" : count === 1 ? "was skipped" : "were skipped"}.
-      </strong>{" "}
-      {first && `${count > 1 ? "The first: " : ""}${first.reason}`}
+      <p>
+        <strong>
+          The score leaves out {plural(count, "run")} that{" "}
+          {status === "error" ? "ended in an error" : count === 1 ? "was skipped" : "were skipped"}.
+        </strong>{" "}
+        {first && `${count > 1 ? "The first: " : ""}${first.reason}`}{" "}
+        {status === "skipped" && project.canRun && (
+          <Link to={project.path(`evaluations/new?from=${id}`)}>Evaluate again with other settings</Link>
+        )}
+      </p>
     </Notice>
   );
 }
