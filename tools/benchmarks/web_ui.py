@@ -108,7 +108,7 @@ def serving(home, runs, steps):
     ) as server:
         try:
             announced = b""
-            while not announced.rstrip().endswith(b"}"):
+            while not announced.endswith(b"\n}\n"):
                 announced += server.stdout.readline() or sys.exit("The server did not start.")
             copy_rows(home, runs)
             yield json.loads(announced)["url"]
