@@ -1,6 +1,6 @@
 """What agents know: a ledger of context, and long-term memory."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stretto_context.compression import CompressionPolicy, ContextCompressor
 from stretto_context.errors import StorageError
@@ -30,6 +30,7 @@ from stretto_context.semantic import InMemorySemanticStore, SemanticMemoryProtoc
 from stretto_context.session import SessionMemory
 from stretto_context.settings import ledger_from_settings
 from stretto_context.working import WorkingMemory
+from stretto_protocols.lazy import lazy_names
 
 if TYPE_CHECKING:
     from stretto_context.search.index import SearchIndex
@@ -72,10 +73,5 @@ __all__ = [
     "resolve_user",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name == "SearchIndex":  # it imports numpy, which a ledger alone does not need
-        from stretto_context.search.index import SearchIndex
-
-        return SearchIndex
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# It imports numpy, which a ledger alone does not need.
+__getattr__, __dir__ = lazy_names(__name__, {"search.index": "SearchIndex"})

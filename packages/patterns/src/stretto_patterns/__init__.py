@@ -1,7 +1,6 @@
 """Agents, tools, orchestration patterns, graphs and guardrails."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stretto_patterns.agent import Agent
 from stretto_patterns.streaming import listen, stream_pattern
@@ -52,6 +51,7 @@ from stretto_protocols import (
     parallel,
     step,
 )
+from stretto_protocols.lazy import lazy_names
 
 if TYPE_CHECKING:
     from stretto_patterns.advanced import (
@@ -164,7 +164,6 @@ if TYPE_CHECKING:
         read_verdict,
     )
 
-# Imported on first use, so that a program pays only for what it names.
 _LAZY = {
     "factory": "AgentFactory AgentSpec MetaOrchestrator PlanCache Subtask TeamPlan ToolRegistry",
     "diagram": "Diagram",
@@ -191,19 +190,7 @@ _LAZY = {
     "pattern": "Pattern",
     "registry": "get_pattern_class list_patterns register_pattern",
 }
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _LAZY.items():
-        if name in names.split():
-            globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
-            return value
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
-
+__getattr__, __dir__ = lazy_names(__name__, _LAZY)
 
 __all__ = [
     "END",

@@ -1,8 +1,9 @@
 """OpenAI, Anthropic and LiteLLM models with real usage, prices and fallback."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stretto_protocols import Breaker, Capability, Price
+from stretto_protocols.lazy import lazy_names
 from stretto_providers.embeddings import EmbeddingModel
 from stretto_providers.fallback import AllProvidersFailedError, FallbackAttempt, FallbackChain, FallbackResult
 from stretto_providers.health import HealthReport, HealthStatus, check_health
@@ -81,11 +82,7 @@ __all__ = [
     "serve",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """The gateway's names are imported on first use."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from stretto_providers import gateway
-
-    return getattr(gateway, name)
+_LAZY = {
+    "gateway": "ApiKey Gateway GatewayCall GatewayError GatewayHook GatewayLimits KeyStore Upstream serve"
+}
+__getattr__, __dir__ = lazy_names(__name__, _LAZY)

@@ -1,7 +1,8 @@
 """What agents act through: MCP, sandboxes, generated tools and UI components."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from stretto_protocols.lazy import lazy_names
 
 if TYPE_CHECKING:
     from stretto_toolkit.generated.spec import GeneratedToolSpec, ToolExample
@@ -49,7 +50,6 @@ if TYPE_CHECKING:
     from stretto_toolkit.ui.emitter import UIEmitter
     from stretto_toolkit.ui.registry import ComponentRegistry, UIError
 
-# Imported on first use, so that a program pays only for what it names.
 _LAZY = {
     "tools": "SchemaTool",
     "sandbox.base": "BaseSandbox SandboxProtocol SandboxResult SandboxUnavailableError",
@@ -75,19 +75,7 @@ _LAZY = {
     "ui.emitter": "UIEmitter",
     "ui.ag_ui": "ag_ui_answers ag_ui_events ag_ui_sse",
 }
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _LAZY.items():
-        if name in names.split():
-            globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
-            return value
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
-
+__getattr__, __dir__ = lazy_names(__name__, _LAZY)
 
 __all__ = [
     "AllowAll",

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stretto_trace.spans.emitter import PatternSpanEmitter
     from stretto_trace.sse import SSEStream
 
-# Imported on first use, so that a program pays only for what it names.
+# Every pytest run imports this package for its plugin, so even stretto_protocols waits for first use.
 _LAZY = {
     "BackgroundExporter": "exporters.base",
     "BaseJournal": "journal",

@@ -1,7 +1,6 @@
 """Guards that check, clean or stop the text that enters and leaves an agent."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stretto_patterns.guardrails.chain import GuardrailChain
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     from stretto_patterns.guardrails.spans import PIISpan
 
 from stretto_protocols import Guard, GuardrailResult
+from stretto_protocols.lazy import lazy_names
 
 __all__ = [
     "ContentGuard",
@@ -26,18 +26,13 @@ __all__ = [
     "SecretGuard",
 ]
 
-_MODULES = {
-    "ContentGuard": "content",
-    "GuardrailChain": "chain",
-    "JudgeGuard": "judge",
-    "LengthGuard": "length",
-    "PIIGuard": "pii",
-    "PIISpan": "spans",
-    "SecretGuard": "secrets",
+_LAZY = {
+    "chain": "GuardrailChain",
+    "content": "ContentGuard",
+    "judge": "JudgeGuard",
+    "length": "LengthGuard",
+    "pii": "PIIGuard",
+    "secrets": "SecretGuard",
+    "spans": "PIISpan",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__, __dir__ = lazy_names(__name__, _LAZY)
