@@ -47,6 +47,7 @@ from stretto_protocols.errors import (
 from stretto_protocols.events import StreamChunk, TraceEvent
 from stretto_protocols.execution import Job, RunOptions, execute, fingerprint_part, runs_under
 from stretto_protocols.failures import chain_of, decode_failure, encode_failure, ungrouped, was_replayed
+from stretto_protocols.files import encoding_of, stretto_home
 from stretto_protocols.forks import KEEP, Fork
 from stretto_protocols.hooks import (
     NO_HOOKS,
@@ -221,6 +222,7 @@ __all__ = [
     "emit_chunk",
     "emit_event",
     "encode_failure",
+    "encoding_of",
     "estimate_tokens",
     "execute",
     "failed_runs",
@@ -240,6 +242,7 @@ __all__ = [
     "runs_under",
     "scrub",
     "step",
+    "stretto_home",
     "thread_held_error",
     "ungrouped",
     "was_replayed",
