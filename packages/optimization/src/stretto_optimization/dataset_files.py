@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from stretto_optimization.errors import DatasetError
-from stretto_protocols import describe
+from stretto_protocols import describe, encoding_of
 
 #: Where a row stands, for errors, and its values.
 Row = tuple[str, Any]
@@ -59,8 +59,7 @@ def columns_in(content: bytes, path: Path, input_column: str, encoding: str | No
 
 def _decoded(content: bytes, path: Path, encoding: str | None) -> str:
     try:
-        marked = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return content.decode(encoding or ("utf-16" if marked else "utf-8")).lstrip("\ufeff")
+        return content.decode(encoding or encoding_of(content)).lstrip("\ufeff")
     except (ValueError, LookupError):
         raise DatasetError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, such as "

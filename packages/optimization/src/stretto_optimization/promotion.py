@@ -17,7 +17,7 @@ from stretto_optimization.errors import PromotionError
 from stretto_optimization.records import Record
 from stretto_optimization.specs import Spec, copy_of, version_of
 from stretto_optimization.store import Store
-from stretto_protocols import ConfigError
+from stretto_protocols import ConfigError, encoding_of
 
 
 @dataclass
@@ -85,7 +85,7 @@ def promote(
     path = Path(file).resolve()
     try:
         content = path.read_bytes()
-        encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
+        encoding = encoding_of(content)
         before = content.decode(encoding)
     except (OSError, UnicodeError) as error:
         raise PromotionError(f"Cannot read {file}: {error}.") from None

@@ -28,7 +28,7 @@ from stretto_optimization import (
 from stretto_optimization.evaluators import BUILT_IN
 from stretto_optimization.specs import copy_of, reachable
 from stretto_patterns import Pattern
-from stretto_protocols import ConfigError, Provider, database_url, describe, did_you_mean, digest
+from stretto_protocols import ConfigError, Provider, database_url, describe, did_you_mean, digest, encoding_of
 from stretto_studio.launch import Launch, ModelChoice, home
 
 _OPTIONS_EXAMPLE = """tool_usage:'{"required": ["lookup"]}'"""
@@ -131,7 +131,7 @@ class Subject:
 def read_text(file: Path) -> str:
     try:
         content = file.read_bytes()
-        return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        return content.decode(encoding_of(content, "utf-8-sig"))
     except (OSError, UnicodeError) as error:
         raise ConfigError(f"Cannot read {file}: {error}.") from None
 

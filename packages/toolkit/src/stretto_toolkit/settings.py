@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import Any
 
 import stretto_toolkit as toolkit
-from stretto_protocols import ConfigError, Provider
+from stretto_protocols import ConfigError, Provider, stretto_home
 
 _TIERS = {"monty": "Sandbox", "bubblewrap": "BubblewrapSandbox", "container": "ContainerSandbox"}
 
@@ -44,10 +42,6 @@ def tool_writer(
     """Kept tools lie under `STRETTO_HOME`, in one file for each blueprint's name."""
     from urllib.parse import quote
 
-    path = (
-        Path(os.environ.get("STRETTO_HOME") or ".stretto").expanduser()
-        / "tools"
-        / f"{quote(blueprint, '')}.db"
-    )
+    path = stretto_home() / "tools" / f"{quote(blueprint, '')}.db"
     store = toolkit.ToolStore(path, promote_after=promote_after) if keep else None
     return toolkit.ToolWriter(llm, runs_in, store, **options)

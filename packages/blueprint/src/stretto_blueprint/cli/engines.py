@@ -206,10 +206,11 @@ def package(
     """Pack a blueprint and the Python that it needs into an Agent Unit. Nothing is imported."""
     from stretto_blueprint import load_blueprint, package_blueprint
     from stretto_blueprint.cli import terminal
+    from stretto_protocols import encoding_of
 
     with terminal.reporting(json):
         spec, content = load_blueprint(file, env={}, allow_unset=True), file.read_bytes()
-        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
+        text = content.decode(encoding_of(content))
         archive = package_blueprint(spec, text, file, output, include=include or ())
         if json:
             terminal.show_json({"status": "packaged", "archive": str(archive)})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stretto_compress.budgets.accounts import crosses
 from stretto_compress.budgets.store import Store, Ticket, store_at
-from stretto_protocols import ConfigError, Quote, Step, is_database_url
+from stretto_protocols import ConfigError, Quote, Step, is_database_url, stretto_home
 
 if TYPE_CHECKING:
     from stretto_compress.budgets.base import BaseBudget
@@ -23,7 +23,7 @@ class DailyAccount:
             raise ConfigError(f"A budget's name is text, not {budget.name!r:.80}.")
         self.budget, self.limit = budget, limit
         self.key = f"{budget.unit}:{budget.name}"
-        path = path or os.path.join(os.environ.get("STRETTO_HOME", ".stretto"), "budgets.db")
+        path = path or stretto_home() / "budgets.db"
         self._location = str(path) if is_database_url(path) else os.path.realpath(os.path.expanduser(path))
         store_at(self._location, os.getpid())  # a malformed URL fails here, not at the first call
         #: The same in every process, and after all the accounts of a run.

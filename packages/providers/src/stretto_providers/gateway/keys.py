@@ -26,6 +26,7 @@ from stretto_protocols import (
     did_you_mean,
     open_database,
     register_secret,
+    stretto_home,
 )
 from stretto_providers.gateway.payloads import parse, render
 
@@ -108,7 +109,7 @@ class KeyStore:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None, *, owner_key: str | None = None) -> None:
-        location = path or Path(os.environ.get("STRETTO_HOME", ".stretto"), "keys.db")
+        location = path or stretto_home() / "keys.db"
         # In a file, look-ups have a connection of their own, so they never wait for a write.
         self._db, self._reader = open_database(location, _TABLES), open_database(location, _TABLES)
         self._reader.connect()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 import stretto_blueprint as blueprints
-from stretto_protocols import ConfigError
+from stretto_protocols import ConfigError, encoding_of
 from stretto_studio.services.definitions import texts
 from stretto_studio.services.definitions.documents import entries_of
 from stretto_studio.services.definitions.trust import issues_in, issues_of
@@ -83,7 +83,7 @@ class ServedFiles:
         content = content or self._seen[file] or b""
         if _content(file) != content:
             raise ConfigError(f"{file.name} changed while it was being read.")
-        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = content.decode(encoding_of(content, "utf-8-sig"))
         for accept in self.on_change:
             accept(file, spec)
         about = {
