@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from stretto_protocols import NO_SETTINGS, Capability, ConfigError, ModelSettings, Price
-from stretto_protocols.errors import did_you_mean
+from stretto_protocols import NO_SETTINGS, Capability, ConfigError, ModelSettings, Price, did_you_mean
 
 
 class ModelOptions(TypedDict, total=False):

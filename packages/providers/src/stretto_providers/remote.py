@@ -25,10 +25,10 @@ from stretto_protocols import (
     Price,
     ProviderError,
     ProviderUnavailableError,
+    describe,
     estimate_tokens,
     was_replayed,
 )
-from stretto_protocols.codec import describe
 from stretto_providers.endpoints import LITELLM, Endpoint, Vendor
 from stretto_providers.limits import Limiter, RunningAverage, require_positive
 from stretto_providers.options import ModelOptions, as_capabilities, settings_from

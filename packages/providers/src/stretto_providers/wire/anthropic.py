@@ -8,11 +8,13 @@ from itertools import groupby
 from typing import Any
 
 from stretto_protocols import (
+    FinishReason,
     Image,
     Message,
     ModelReply,
     ModelRequest,
     ModelSettings,
+    Part,
     Reasoning,
     Role,
     Text,
@@ -21,8 +23,6 @@ from stretto_protocols import (
     Usage,
 )
 from stretto_protocols.codec import dumps
-from stretto_protocols.messages import Part
-from stretto_protocols.requests import FinishReason
 from stretto_providers.wire.common import (
     Dialect,
     Emit,

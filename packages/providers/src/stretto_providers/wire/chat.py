@@ -6,10 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from stretto_protocols import Image, Message, ModelReply, ModelRequest, Reasoning, Role, Text, ToolResult
+from stretto_protocols import (
+    FinishReason,
+    Image,
+    Message,
+    ModelReply,
+    ModelRequest,
+    Part,
+    Reasoning,
+    Role,
+    Text,
+    ToolResult,
+)
 from stretto_protocols.codec import dumps
-from stretto_protocols.messages import Part
-from stretto_protocols.requests import FinishReason
 from stretto_providers.wire.common import (
     TOOL_MODES,
     Dialect,

@@ -11,8 +11,18 @@ from functools import cache
 from json.encoder import encode_basestring
 from typing import Any, Protocol
 
-from stretto_protocols import Message, ModelReply, ModelRequest, Reasoning, Role, Schema, ToolCall, Usage
-from stretto_protocols.codec import digest, dumps
+from stretto_protocols import (
+    Message,
+    ModelReply,
+    ModelRequest,
+    Reasoning,
+    Role,
+    Schema,
+    ToolCall,
+    Usage,
+    digest,
+)
+from stretto_protocols.codec import dumps
 
 Json = dict[str, Any]
 Emit = Callable[..., None]

@@ -6,18 +6,18 @@ import re
 
 from stretto_protocols import (
     ConfigError,
+    FinishReason,
     Image,
     Message,
     ModelReply,
     ModelRequest,
+    Part,
     Reasoning,
     Role,
     Text,
     ToolCall,
     ToolResult,
 )
-from stretto_protocols.messages import Part
-from stretto_protocols.requests import FinishReason
 from stretto_providers.wire.common import (
     TOOL_MODES,
     Dialect,

@@ -11,7 +11,8 @@ from typing import Any
 from stretto_protocols import ConfigError, TraceEvent
 from stretto_studio.services.definitions.documents import mapping
 from stretto_studio.services.definitions.views import TraceSummary
-from stretto_trace.exporters.jsonl import parse_events, read_events
+from stretto_trace import read_events
+from stretto_trace.exporters.jsonl import parse_events
 
 
 class TraceService:

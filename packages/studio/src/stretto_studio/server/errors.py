@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from stretto_blueprint import BlueprintError
 from stretto_blueprint.errors import dotted
-from stretto_optimization.errors import StoreError
+from stretto_optimization import StoreError
 from stretto_protocols import (
     AnswerError,
     BudgetExceededError,

@@ -29,7 +29,8 @@ def is_json(text: str) -> bool:
 @lru_cache(maxsize=6)
 def tree(text: str) -> Node:
     """Raises a `BlueprintError` for text that does not parse."""
-    from stretto_blueprint.source import LoadLimits, parse
+    from stretto_blueprint import LoadLimits
+    from stretto_blueprint.source import parse
 
     return parse(text, NAME, is_json(text), LoadLimits())[0]
 
