@@ -126,14 +126,6 @@ class Agent(Definition[Message]):
         twin.llm = llm
         return twin
 
-    def with_tools(self, tools: Iterable[Any]) -> Self:
-        """A copy that has these tools as well."""
-        twin, box = copy(self), self._toolbox
-        twin._toolbox = Toolbox(
-            [*self.tools, *tools], box.on_error, box.max_concurrency, box.max_result_chars
-        )
-        return twin.with_llm(self._llm)
-
     def as_tool(self, name: str | None = None, description: str | None = None) -> FunctionTool:
         """A tool through which another agent gives this one a task."""
         return member_tool(self, name, description)
