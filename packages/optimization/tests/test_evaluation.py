@@ -249,3 +249,30 @@ async def test_cases_leave_nothing_in_long_term_memory(tmp_path):
 async def test_an_answer_is_no_link_or_strikeout_in_markdown():
     result = await evaluate(lambda _: "see www.example.com ~~now~~", [("q", "a")], exact_match())
     assert r"see www\.example.com \~\~now\~\~" in report(result, redact=False)
+
+
+async def test_a_read_only_tool_runs_unasked_but_not_what_it_calls_or_one_that_needs_approval():
+    sent = []
+
+    @tool(idempotent=True)
+    async def notify() -> str:
+        sent.append("mail")
+        return "sent"
+
+    async def look_up(also_notify: bool = False) -> str:
+        return await notify() if also_notify else "shipped"
+
+    async def outcome(made, **arguments):
+        llm = MockLLM([ToolCall("look_up", arguments), lambda request: request.messages[-1].content])
+        result = await evaluate(Agent("a", llm, tools=[made]), [("Where?", "shipped")], exact_match())
+        return result.passed, result.skipped
+
+    reader = tool(look_up, read_only=True)
+    assert reader.idempotent
+    assert await outcome(reader) == await outcome(tool(reader, timeout=5)) == (1, 0)
+    assert await outcome(tool(reader, idempotent=False)) == (0, 1)
+    assert await outcome(tool(reader, approval=True)) == (0, 1)
+    assert await outcome(reader, also_notify=True) == (0, 1)
+    assert not sent
+    with pytest.raises(ConfigError, match="always idempotent"):
+        tool(look_up, read_only=True, idempotent=False)

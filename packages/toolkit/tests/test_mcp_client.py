@@ -196,3 +196,23 @@ async def test_approval_holds_whatever_collection_names_the_tools(small, kind):
         await manage(small, approval=kind(["delete"])).__aenter__()
     with pytest.raises(ConfigError, match="approval is"):
         manage(small, approval=None)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, ["read", "pid", "env"]),
+        ({"read_only": ["picture"]}, ["picture"]),
+        ({"idempotent": ["pid"]}, ["pid"]),
+    ],
+)
+async def test_the_configuration_overrules_a_server_about_what_only_reads(small, given, expected):
+    async with manage(small | given | {"approval": "writes"}) as manager:
+        readers = [tool for tool in manager.get_all_tools() if tool.read_only]
+    assert [tool.name for tool in readers] == expected
+    assert all(tool.idempotent and not tool.approval for tool in readers)
+
+
+async def test_a_server_that_ends_at_once_is_named_by_its_command(small):
+    with pytest.raises(MCPConnectionError, match=r"its command, .*python.*, ended.*stderr"):
+        await manage(small | {"args": ["-c", "pass"]}).__aenter__()

@@ -21,6 +21,7 @@ from stretto_blueprint.runtime import RuntimeGraph, require_workflow
 from stretto_blueprint.schema import BlueprintSpec, GuardrailSpec, ToolSpec
 from stretto_blueprint.shapes import split_contract
 from stretto_blueprint.simulation import SimulatedModel, StandInTool
+from stretto_blueprint.toolkit import with_options
 from stretto_blueprint.validation import Uses, check_spec, undefined
 from stretto_patterns import Agent, FunctionTool, Pattern
 from stretto_protocols import ConfigError, Guard, Price, Tool
@@ -205,12 +206,14 @@ class _Compiler:
 
 
 def _as_declared(name: str, function: Any, spec: ToolSpec) -> Tool:
-    """The tool under the blueprint's name and options. A blueprint can add an approval, never drop one."""
+    """The tool under the blueprint's name and options."""
+    if isinstance(function, list | tuple):
+        raise ConfigError(
+            "This is a list, and 'python' names one tool. Give each its own entry. "
+            "For long-term memory, write memory: {} in place of 'python'."
+        )
     if not (isinstance(function, Tool) or callable(function)):
         raise ConfigError(f"A tool is a function, not {function!r:.80}.")
     tool: Tool = copy(function) if isinstance(function, Tool) else FunctionTool(function, name=name)
     tool.spec = replace(tool.spec, name=name, description=spec.description or tool.spec.description)
-    tool.approval = spec.approval or tool.approval
-    tool.idempotent = tool.idempotent if spec.idempotent is None else spec.idempotent
-    tool.timeout = spec.timeout_seconds or tool.timeout
-    return tool
+    return with_options(tool, spec)

@@ -29,7 +29,7 @@ class Policies:
         self._daily: list[Budget] = []
         self._bus: TraceBus | None = None
         self._exporter: Any = None
-        self.toolsets = Toolsets(spec, findings, self._stored_name)
+        self.toolsets = Toolsets(spec, findings, self._stored_name, scope)
         self.ledger: Ledger | None = None
         self._journal: Any = None
         if spec.context and (sections := spec.context.model_dump(exclude_unset=True, exclude_none=True)):

@@ -78,7 +78,7 @@ class Comparison:
             parts[f"{name}.guardrails"] = [(each, spec.guardrails.get(each)) for each in guards]
         for name in filter(spec.tools.__contains__, tools):  # another origin may give it another schema
             parts[f"tools.{name}"] = spec.tools[name].model_dump(
-                exclude={"example", "timeout_seconds", "idempotent"}
+                exclude={"example", "timeout_seconds", "idempotent", "read_only"}
             )
         return parts
 

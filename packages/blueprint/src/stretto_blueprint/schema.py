@@ -21,6 +21,7 @@ from stretto_blueprint.toolkit_schema import (
     KINDS,
     DiscoverySpec,
     MCPServerSpec,
+    MemoryToolsSpec,
     SandboxSpec,
     UISpec,
     WriterSpec,
@@ -186,15 +187,18 @@ class ToolSpec(Section):
     description: str | None = None
     approval: bool = False
     idempotent: bool | None = None
+    #: It changes nothing, so it is idempotent, and evaluations may run it.
+    read_only: bool | None = None
     #: What its stand-in returns in a simulation.
     example: Any = None
     timeout_seconds: Positive | None = None
-    # Each of these stands for one or more tools of stretto-toolkit.
+    # Each of these stands for one or more tools of another package.
     mcp: MCPServerSpec | None = None
     discovery: DiscoverySpec | None = None
     sandbox: SandboxSpec | None = None
     writer: WriterSpec | None = None
     ui: UISpec | None = None
+    memory: MemoryToolsSpec | None = None
 
     @property
     def toolkit_kind(self) -> str | None:
@@ -204,6 +208,10 @@ class ToolSpec(Section):
     def _one_origin(self) -> ToolSpec:
         if sum(bool(getattr(self, kind)) for kind in ("python", *KINDS)) > 1:
             raise ValueError(f"Give only one of python, {', '.join(KINDS)}")
+        if self.read_only and self.idempotent is False:
+            raise ValueError("A read_only tool is always idempotent. Leave out one of the two")
+        if self.read_only and self.memory:
+            raise ValueError("'remember' writes, and 'recall' is read-only already. Leave out read_only")
         return self
 
 

@@ -79,6 +79,7 @@ class StandInTool:
         spec = spec or ToolSpec()
         self.spec = Schema(name, {"type": "object", "properties": {}}, spec.description or "A stand-in.")
         self.approval: Any = spec.approval
+        self.read_only = bool(spec.read_only)
         self._result = f"{LABEL} {name} did not run." if spec.example is None else spec.example
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""Builds the entries under `tools:` that stand for a set of tools from stretto-toolkit."""
+"""Builds the entries under `tools:` that stand for a set of tools from another package."""
 
 from __future__ import annotations
 
+import sys
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +14,14 @@ from stretto_blueprint.errors import Location
 from stretto_blueprint.findings import Findings
 from stretto_blueprint.imports import component
 from stretto_blueprint.schema import BlueprintSpec, ToolSpec
-from stretto_protocols import ConfigError, Provider, Tool
+from stretto_protocols import ConfigError, Provider, Tool, database_url
 
 
 class Toolsets:
     """Makes each entry once, so that agents share its connections and workers."""
 
-    def __init__(self, spec: BlueprintSpec, findings: Findings, stored_name: str) -> None:
-        self.spec, self.findings, self._stored_name = spec, findings, stored_name
+    def __init__(self, spec: BlueprintSpec, findings: Findings, stored_name: str, scope: str | None) -> None:
+        self.spec, self.findings, self._stored_name, self._scope = spec, findings, stored_name, scope
         self._made: dict[tuple[str, int], list[Tool]] = {}
         self._open: list[Any] = []
 
@@ -57,7 +58,13 @@ class Toolsets:
             return [sandbox.as_tool(name)]
         if entry.mcp:
             folder = (self.spec.source.folder or Path.cwd()) / (entry.mcp.cwd or "")
-            self._open.append(source := _make("mcp_server", name, **_given(entry.mcp) | {"cwd": str(folder)}))
+            server = _given(entry.mcp) | {"cwd": str(folder)}
+            if entry.mcp.command == "python":  # the one on PATH, if there is one, may lack the MCP SDK
+                server["command"] = sys.executable
+            self._open.append(source := _make("mcp_server", name, **server))
+        elif entry.memory:
+            make = component("memory_toolset", "context")
+            self._open.append(source := make(database_url(), self._scope, **_given(entry.memory)))
         elif entry.discovery:
             self._open.append(source := _make("mcp_discovery", **_given(entry.discovery)))
         elif entry.writer:
@@ -91,7 +98,15 @@ def _as_declared(tool: Tool, entry: ToolSpec) -> Tool:
     tool = copy(tool)
     if entry.description:
         tool.spec = replace(tool.spec, description=f"{entry.description}\n{tool.spec.description}")
+    return with_options(tool, entry)
+
+
+def with_options(tool: Tool, entry: ToolSpec) -> Tool:
+    """Changes `tool`. A blueprint can add an approval, never drop one."""
     tool.approval = entry.approval or tool.approval
     tool.idempotent = tool.idempotent if entry.idempotent is None else entry.idempotent
+    if entry.read_only is not None or entry.idempotent is False:
+        tool.read_only = bool(entry.read_only)  # type: ignore[attr-defined]  # optional in the protocol
+        tool.idempotent = tool.idempotent or bool(entry.read_only)
     tool.timeout = entry.timeout_seconds or tool.timeout
     return tool

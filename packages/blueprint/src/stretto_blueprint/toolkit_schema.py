@@ -1,4 +1,4 @@
-"""The kinds of entry under `tools:` that stretto-toolkit provides."""
+"""The kinds of entry under `tools:` that stretto-toolkit and stretto-context provide."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-KINDS = ("mcp", "discovery", "sandbox", "writer", "ui")
+KINDS = ("mcp", "discovery", "sandbox", "writer", "ui", "memory")
 
 
 def _compiles(pattern: str) -> str:
@@ -39,6 +39,7 @@ class MCPServerSpec(_Options):
     allow: Patterns | None = None
     approval: Patterns | Literal["writes"] | bool | None = None
     idempotent: Patterns | None = None
+    read_only: Patterns | None = None
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
@@ -93,3 +94,14 @@ class WriterSpec(_Options):
 
 class UISpec(_Options):
     components: list[str] | None = None
+
+
+class MemoryToolsSpec(_Options):
+    """The tools `remember` and `recall`, on the long-term memory of the run's user."""
+
+    #: One user for every run, in place of the run's own.
+    user: str | None = Field(None, min_length=1)
+    k: int | None = Field(None, ge=1)
+    can_forget: bool | None = None
+    #: An ONNX model's name or folder.
+    embedder: str | None = None

@@ -73,10 +73,11 @@ class Gate:
         if toolbox and (tool is None or getattr(tool, "member", None) is not None):
             return await proceed()
         # `idempotent` is no licence: a refund with an idempotency key would be paid once for every case.
-        if not self._allows(name):
+        if not (self._allows(name) or getattr(tool, "read_only", False)):
             raise SideEffectBlocked(
                 f"The tool '{name}' may have side effects, so it did not run. Allow it (allow_tools, "
-                f"--allow-tool {name}) or give it a result (tool_results, --tool-result {name}=TEXT)."
+                f"--allow-tool {name}), give it a result (tool_results, --tool-result {name}=TEXT), "
+                "or if it changes nothing, mark it read_only."
             )
         began = perf_counter()
         outcome = await proceed()

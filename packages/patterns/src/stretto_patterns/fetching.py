@@ -55,7 +55,7 @@ class _FetchOriginal:
         },
         "Read the whole of a text that was shortened, if you need what was cut at a … mark.",
     )
-    idempotent, approval, timeout = True, False, None
+    idempotent, read_only, approval, timeout = True, True, False, None
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope

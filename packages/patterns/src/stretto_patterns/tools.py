@@ -27,6 +27,7 @@ class FunctionTool:
     spec: Schema
     name: str
     idempotent: bool
+    read_only: bool
     timeout: float | None
 
     def __init__(
@@ -36,6 +37,7 @@ class FunctionTool:
         name: str | None = None,
         description: str | None = None,
         idempotent: bool | None = None,
+        read_only: bool | None = None,
         approval: Approval | None = None,
         timeout: float | None = None,
     ) -> None:
@@ -44,7 +46,10 @@ class FunctionTool:
         source = getattr(function, "func", function)
         #: The tool that `function` renames, binds or decorates. What that one declared still holds.
         self.inner = inner = _tool_inside(function)
+        if read_only and idempotent is False:
+            raise ConfigError("A read_only tool is always idempotent. Leave out one of the two.")
         if inner:
+            read_only = inner.read_only and idempotent is not False if read_only is None else read_only
             idempotent = inner.idempotent if idempotent is None else idempotent
             approval = inner.approval if approval is None else approval
             timeout = timeout or inner.timeout
@@ -72,7 +77,8 @@ class FunctionTool:
         self._validator = adapter.validator
         self.spec = Schema(self.name, schema, documented if description is None else description)
         self.function, self.__doc__, self.__name__ = function, function.__doc__, self.name
-        self.idempotent, self.timeout = bool(idempotent), timeout
+        self.idempotent, self.read_only = bool(idempotent or read_only), bool(read_only)
+        self.timeout = timeout
         self.approval: Approval = approval or False
         self._is_async = is_async(function)
 
@@ -126,6 +132,8 @@ class FunctionTool:
             return False
         if getattr(caller, "inner", None) is self:
             return True
+        if getattr(caller, "read_only", False) and not self.read_only:
+            return False  # an evaluation let the caller through, and must see this one too
         return not self.approval and (self.idempotent or not caller.idempotent)
 
 
@@ -160,6 +168,7 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     idempotent: bool = False,
+    read_only: bool = False,
     approval: Approval = False,
     timeout: float | None = None,
 ) -> Callable[[Callable[..., Any]], FunctionTool]: ...
@@ -167,8 +176,9 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a tool of a function or method, sync or async.
 
     `idempotent` says that repeating a call is harmless, so one that a crash or `timeout` cut short is
-    simply made again; otherwise a person decides. `approval` makes the run wait for a person before
-    each call, or before those whose arguments a function picks.
+    simply made again; otherwise a person decides. `read_only` says that it changes nothing at all, so
+    evaluations may run it too. `approval` makes the run wait for a person before each call, or before
+    those whose arguments a function picks.
     """
     if function is None:
         return partial(tool, **options)

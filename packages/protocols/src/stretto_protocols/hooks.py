@@ -136,6 +136,8 @@ class Guard(Protocol):
 
 @runtime_checkable
 class Tool(Protocol):
+    """It may also have `read_only`: true if it changes nothing, so that evaluations may run it."""
+
     spec: Schema
     #: Whether running it again with the same arguments and `idempotency_key()` is harmless.
     idempotent: bool

@@ -47,7 +47,7 @@ _RULES: dict[str, Any] = {
     },
     "tools": {
         "*": {
-            **_holding("python description idempotent example timeout_seconds"),
+            **_holding("python description idempotent read_only example timeout_seconds"),
             "approval": Code.APPROVAL_UNSUPPORTED,
         }
     },

@@ -64,8 +64,8 @@ def writer(user: str | None) -> str:
     """The scope that an agent writes to. By default it is never the one that everyone reads."""
     if user is None and resolve_user(None) == SHARED:
         raise ConfigError(
-            "An agent remembers for one user, and this run has none. Pass run(..., user='ana'); or, if "
-            "there is only one, user='me' where you gave it the memory."
+            "An agent remembers for one user, and this run has none. Start one with user='ana' "
+            "(--user ana); or, if there is only one, set user to 'me' where you gave it the memory."
         )
     return resolve_user(user)
 

@@ -64,6 +64,7 @@ def memory_tools(
         _MemoryTool(
             recall,
             "Search what was kept from earlier conversations.",
+            read_only=True,
             query={"description": "What to look for.", "maxLength": max_chars},
         ),
     ]
@@ -83,8 +84,13 @@ class _MemoryTool:
     timeout: float | None = None
 
     def __init__(
-        self, function: Callable[..., Awaitable[str]], description: str, **parameters: dict[str, Any]
+        self,
+        function: Callable[..., Awaitable[str]],
+        description: str,
+        read_only: bool = False,
+        **parameters: dict[str, Any],
     ) -> None:
+        self.read_only = read_only
         self.name, self._function, self._parameters = function.__name__, function, parameters
         self._required = next(iter(parameters))
         properties = {name: {"type": "string", **rules} for name, rules in parameters.items()}

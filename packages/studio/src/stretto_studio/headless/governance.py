@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Given = BlueprintSpec | str | os.PathLike[str]
 
 
-_CONTAINED = ("sandbox", "writer", "ui")
+_CONTAINED = ("sandbox", "writer", "ui", "memory")
 
 
 class GovernanceService:
@@ -85,10 +85,10 @@ def tool_policies(spec: BlueprintSpec, workflow: str, graph: RuntimeGraph | None
         approval: Literal["yes", "no", "some", "unknown"] = "some" if rule else "no"
         if entry.approval or gated or rule is True:
             approval = "yes"
-        elif rule is None and not (entry.sandbox or entry.ui or entry.writer):
+        elif rule is None and not (entry.sandbox or entry.ui or entry.writer or entry.memory):
             approval = "unknown"
         kind = entry.toolkit_kind or ("python" if entry.python else "undefined")
-        idempotent = tool.idempotent if tool else entry.idempotent
+        idempotent = tool.idempotent if tool else entry.read_only or entry.idempotent
         policies.append(ToolPolicy(name=name, kind=kind, approval=approval, idempotent=idempotent))
     return policies
 
@@ -177,7 +177,7 @@ def safeguards(
     ]
     if tools:
         missing = (
-            f"No approval for {', '.join(unchecked)}. Add approval, or mark what only reads as idempotent."
+            f"No approval for {', '.join(unchecked)}. Add approval, or mark what only reads as read_only."
         )
         rows.append(
             (

@@ -35,8 +35,9 @@ class ServerConfig(BaseModel):
     timeout: float = Field(300, gt=0)
     allow: list[str] | None = None
     approval: bool | Literal["writes"] | list[str] = False
-    #: Without it, the server's own hints decide.
+    #: Without these two, the server's own hints decide.
     idempotent: list[str] | None = None
+    read_only: list[str] | None = None
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -108,6 +108,10 @@ class Connection:
 
     def _unreachable(self, error: BaseException) -> MCPConnectionError:
         reason = _reason(error).replace(self.config.url or "\0", "its address")  # which may hold a key
+        if self.config.command and reason == "Connection closed":
+            reason = (
+                f"its command, {self.config.command}, ended. Anything that it said about why is on stderr."
+            )
         return MCPConnectionError(f"Cannot reach the MCP server '{self.name}': {reason}")
 
     def _drop(self, session: _Session) -> None:

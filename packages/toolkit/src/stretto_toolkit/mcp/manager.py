@@ -24,6 +24,8 @@ ApprovalRule = bool | Literal["writes"] | Iterable[str] | Callable[[str, str, di
 class MCPTool(SchemaTool):
     """`server` knows it as `remote_name`."""
 
+    read_only = False
+
     def __init__(
         self, connection: Connection, listed: dict[str, Any], name: str, idempotent: bool, approval: Approval
     ) -> None:
@@ -106,7 +108,7 @@ class MCPServerManager:
         offered = []
         for connection, listing in listings.items():
             config = connection.config
-            for key in ("allow", "approval", "idempotent"):
+            for key in ("allow", "approval", "idempotent", "read_only"):
                 _require_matches(f"'{key}' of '{connection.name}'", getattr(config, key), listing)
             allowed = None if config.allow is None else Names(config.allow)
             offered += [(connection, tool) for tool in listing if allowed is None or tool["name"] in allowed]
@@ -114,12 +116,16 @@ class MCPServerManager:
         tools = []
         for connection, tool in offered:
             name, config = tool["name"], connection.config
+            if config.read_only is not None:
+                tool = {**tool, "read_only": name in Names(config.read_only)}
             hinted = tool["read_only"] or tool["idempotent"]
             idempotent = hinted if config.idempotent is None else name in Names(config.idempotent)
             server = connection.name
             approval = _approval(config.approval, server, tool) or _approval(self.approval, server, tool)
             shown = tool_name(name if uses[name] == 1 else f"{server}_{name}")
-            tools.append(MCPTool(connection, tool, shown, idempotent, approval))
+            made = MCPTool(connection, tool, shown, idempotent, approval)
+            made.read_only = tool["read_only"] and idempotent
+            tools.append(made)
         return tools
 
     async def _close(self) -> None:
