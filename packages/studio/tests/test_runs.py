@@ -121,10 +121,10 @@ def test_show_export_prune_and_cancel(stretto, waiting, project):
     stretto("runs", "export", "r", "--content", "-o", "r.json")
     assert json.loads((project / "r.json").read_text())["run"]["input"] == "hi"
     prune = ("runs", "prune", "--older-than", "0s", "--json")
-    assert stretto(*prune).data == {"pruned": 0}
+    assert stretto(*prune).data == {"pruned": 0, "units": 0}
     assert [run["run_id"] for run in stretto("runs", "list", "--status", "waiting", "--json").data] == ["r"]
     stretto("runs", "cancel", "r")
-    assert stretto(*prune).data == {"pruned": 1}
+    assert stretto(*prune).data == {"pruned": 1, "units": 0}
     assert stretto("runs", "show", "r", "--json", code=2).data["error"]["code"] == "unknown_run"
 
 
@@ -145,3 +145,28 @@ def test_ctrl_c_leaves_a_run_that_asks_before_repeating_its_tool(stretto, spawn,
     assert "may or may not have taken effect" in stretto("runs", "resume", "r", code=3).stderr
     assert stretto("runs", "approve", "r", "--answer", "it ran").stdout == "re: it ran\n"
     assert len(server.requests) == 3
+
+
+def test_the_budget_that_is_suggested_is_enough_for_the_next_call(stretto, desk, server):
+    resume = desk("--price", "100,0", "--budget", "0.0001", code=1).stderr.partition("--budget: stretto ")[2]
+    assert not server.requests
+    stretto(*resume.split(), code=1)
+    assert len(server.requests) == 1
+
+
+def test_a_blueprints_own_cap_is_raised_in_the_blueprint(stretto, desk, project):
+    file = project / "desk.yaml"
+    file.write_text(file.read_text() + "contracts: {desk: {sla: {cost_max_usd: 0.0001}}}")
+    said = desk("--price", "100,0", "--budget", "5", code=1).stderr
+    assert "sla.cost_max_usd" in said
+    assert "higher --budget" not in said
+    file.write_text(file.read_text().replace("0.0001", "5"))
+    stretto("runs", "resume", "r")
+
+
+def test_a_held_thread_says_how_to_see_its_question(stretto, desk, server):
+    server.script = ["draft", [PAY]]
+    desk("--thread", "t", code=3)
+    said = stretto("run", "desk.yaml", "desk", "hi", "--base-url", server.url, "--thread", "t", code=1).stderr
+    assert "stretto runs show r" in said
+    assert "Answer or cancel" in said

@@ -1,4 +1,5 @@
 import json
+import os
 from importlib.metadata import EntryPoint, EntryPoints
 
 import pytest
@@ -97,3 +98,21 @@ def test_unit_commands_take_json_and_explain_a_wrong_path(on, stretto):
     assert "Cannot write to" in stretto("unpack", archive, "desk.yaml/inside", code=2).stderr
     stretto("validate", stretto("unpack", archive, "out", "--json").data["blueprint"])
     assert len(stretto("adapter-template", "mine", "--json").data["files"]) == 4
+
+
+def test_pruning_deletes_a_unit_once_no_run_needs_it(on, stretto, server, project, tmp_path):
+    on("stretto")
+    archive = project / stretto("package", "desk.yaml").stdout.strip()
+    (project / "desk_tools.py").unlink()
+    server.script = ["draft", [("pay", {"to": "amy", "usd": 5})], "Paid."]
+    stretto("run", archive, "desk", "hi", "--base-url", server.url, "--run-id", "r", code=3)
+    (unit,) = (tmp_path / "stretto-home/units").iterdir()
+    prune = ("runs", "prune", "--older-than", "0s", "--json")
+    os.utime(unit, (0, 0))
+    assert stretto(*prune).data == {"pruned": 0, "units": 0}
+    stretto("runs", "approve", "r")
+    stretto("run", archive, "desk", "hi", "--base-url", server.url)
+    assert stretto(*prune).data == {"pruned": 2, "units": 0}  # another run may be starting from it
+    os.utime(unit, (0, 0))
+    assert stretto(*prune).data == {"pruned": 0, "units": 1}
+    assert not unit.exists()

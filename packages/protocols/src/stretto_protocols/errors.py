@@ -40,6 +40,9 @@ class DatabaseError(StrettoError):
 
 class BudgetExceededError(Halt):
     code = "budget_exceeded"
+    #: If a call was refused: the cap that it met, and the least cap under which it would have begun.
+    limit: float | None = None
+    needed: float | None = None
 
 
 class LimitExceededError(Halt):

@@ -14,7 +14,7 @@ from stretto_protocols.records import Entry, Lease, RunRecord, ThreadBusyError
 
 def thread_held_error(thread: str, run_id: str) -> RunBusyError:
     return RunBusyError(
-        f"Thread '{thread}' is held by run {run_id}, which waits for a person. Resume that run first."
+        f"Thread '{thread}' is held by run {run_id}, which waits for a person. Answer or cancel it first."
     )
 
 

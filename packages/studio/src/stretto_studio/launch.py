@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
-from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe, digest
+from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe
 from stretto_protocols.databases.base import database_url
 
 if TYPE_CHECKING:
@@ -57,20 +55,6 @@ def open_journal(create: bool = True) -> BaseJournal:
             f"There are no runs in {home()}. If they are elsewhere, set --home or STRETTO_HOME."
         )
     return Journal(path)
-
-
-def unpacked(archive: Path) -> Path:
-    """The blueprint of an Agent Unit, in a folder that stays, since its runs may go on days later."""
-    from stretto_blueprint import unpack_unit
-
-    units = home() / "units"
-    units.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=units) as scratch:  # so that no other process sees half a unit
-        unit = unpack_unit(archive, Path(scratch, "unit"))
-        folder = units / digest(unit.metadata.model_dump_json() + unit.blueprint.name, 16)
-        with suppress(OSError):  # it is there already
-            unit.blueprint.parent.rename(folder)
-    return folder / unit.blueprint.name
 
 
 def storable(url: str) -> str:
@@ -203,6 +187,8 @@ class Launch:
         if self.blueprint and (as_started or not Path(self.file).exists()):
             return self.stored_spec(allow_unset)
         if self.file.lower().endswith(".zip"):
+            from stretto_studio.units import unpacked
+
             self.file = str(unpacked(Path(self.file)))
         return load_blueprint(self.file, allow_unset=allow_unset)
 

@@ -229,11 +229,14 @@ class BaseBudget:
             step.emit(
                 "budget_exceeded", asdict(BudgetAlert(scope, self.unit, spent, limit, agent, step.run.id))
             )
-        return BudgetExceededError(
+        least = sum(self._rates(quote))
+        error = BudgetExceededError(
             f"{self._status(scope, agent, limit, spent)}, and the next call to {quote.model_id} may take "
-            f"{self._show(sum(self._rates(quote)))} or more, at one token for each byte of input. "
+            f"{self._show(least)} or more, at one token for each byte of input. "
             f"Raise {self._PARAMETERS[scope]}; a journaled run can then be resumed."
         )
+        error.limit, error.needed = limit, spent + least
+        return error
 
     def _alert(
         self, scope: str, agent: str | None, limit: float, spent: float, step: Step[Any] | None

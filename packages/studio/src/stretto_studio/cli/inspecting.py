@@ -162,10 +162,14 @@ def prune(
     json: options.Json = False,
     home: options.Home = None,
 ) -> None:
-    """Delete the runs that ended long ago. Those that wait, run or lost their process are kept."""
+    """Delete the runs that ended long ago, and the unpacked Agent Units that no other run uses.
+
+    Runs that wait, execute or lost their process are kept.
+    """
     from stretto_protocols import ConfigError
     from stretto_studio.cli import terminal
     from stretto_studio.launch import open_journal
+    from stretto_studio.units import prune_units
 
     with terminal.session(json, home):
         age = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhdw])", older_than)
@@ -173,11 +177,14 @@ def prune(
             raise ConfigError(
                 f"--older-than takes a number and one of s, m, h, d, w, such as 30d; not '{older_than}'."
             )
+        seconds = float(age[1]) * _SECONDS[age[2]]
         with open_journal(create=False) as journal:
-            pruned = journal.prune(float(age[1]) * _SECONDS[age[2]])
-        terminal.show_json({"pruned": pruned}) if json else terminal.show(
-            f"Deleted {terminal.counted(pruned, 'run')}."
-        )
+            pruned, units = journal.prune(seconds), prune_units(journal, seconds)
+        if json:
+            terminal.show_json({"pruned": pruned, "units": units})
+        else:
+            also = f" and {terminal.counted(units, 'Agent Unit')}" if units else ""
+            terminal.show(f"Deleted {terminal.counted(pruned, 'run')}{also}.")
 
 
 def _overview(record: RunRecord) -> dict[str, Any]:

@@ -27,6 +27,9 @@ NewId = Annotated[
 Thread = Annotated[
     str | None, typer.Option("--thread", metavar="NAME", help="Runs on one thread share a conversation.")
 ]
+User = Annotated[
+    str | None, typer.Option("--user", metavar="NAME", help="Whose long-term memory it reads and writes.")
+]
 
 
 def run(
@@ -39,6 +42,7 @@ def run(
     budget: options.Budget = None,
     run_id: NewId = None,
     thread: Thread = None,
+    user: User = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
     home: options.Home = None,
@@ -52,7 +56,7 @@ def run(
     with session(json, home) as current:
         models = options.model_choice(model, base_url, price)
         launch = Launch(str(file), workflow or "", "real", models, budget, adapter=adapter or "")
-        _start(current, launch, input, run_id, thread, quiet, waive)
+        _start(current, launch, input, run_id, thread, user, quiet, waive)
 
 
 def simulate(
@@ -66,6 +70,7 @@ def simulate(
     budget: options.Budget = None,
     run_id: NewId = None,
     thread: Thread = None,
+    user: User = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
     home: options.Home = None,
@@ -88,6 +93,7 @@ def simulate(
             budget,
             run_id,
             thread,
+            user,
             json,
             quiet,
             home,
@@ -101,7 +107,7 @@ def simulate(
         # Placeholders must not become part of a real conversation.
         thread = thread and f"simulated:{thread}"
         launch = Launch(str(file), workflow or "", "simulated", adapter=adapter or "")
-        _start(current, launch, input, run_id, thread, quiet, waive)
+        _start(current, launch, input, run_id, thread, user, quiet, waive)
 
 
 def _start(
@@ -110,11 +116,13 @@ def _start(
     input: str | None,
     run_id: str | None,
     thread: str | None,
+    user: str | None,
     quiet: bool,
     waive: list[str] | None,
 ) -> NoReturn:
     from stretto_protocols import ConfigError
     from stretto_studio.cli import other_engines, watching
+    from stretto_studio.cli.terminal import say
     from stretto_studio.launch import NATIVE, open_journal
 
     spec = launch.load()
@@ -124,10 +132,10 @@ def _start(
         (launch.workflow,) = spec.workflows
     if launch.choose_adapter(spec) != NATIVE:
         if launch.mode == "real":
-            if (run_id, thread, launch.budget) != (None, None, None):
+            if (run_id, thread, user, launch.budget) != (None, None, None, None):
                 raise ConfigError(
-                    f"A run on '{launch.adapter}' is not stored, so it takes no --run-id, --thread or "
-                    f"--budget. Leave them out, or add --adapter {NATIVE}."
+                    f"A run on '{launch.adapter}' is not stored, so it takes no --run-id, --thread, "
+                    f"--user or --budget. Leave them out, or add --adapter {NATIVE}."
                 )
             other_engines.run(session, launch, spec, options.read_task(input), waive, quiet)
         other_engines.announce_simulation(launch, spec, waive)
@@ -137,13 +145,16 @@ def _start(
         with open_journal() as journal:
             if launch.continues(spec, journal, chosen_id):
                 session = Changes(launch.models, launch.budget).repeated_in(session)
+            for held in journal.runs(status="waiting", thread=thread, limit=1) if thread else ():
+                if held.id != chosen_id:
+                    say(f"To see what the thread waits for: {session.command('show', held.id)}")
             watching.announce(launch, graph)
             ending = watching.watch(
                 launch,
                 graph,
                 journal,
                 chosen_id,
-                lambda flow: flow.run(task, run_id=chosen_id, thread=thread, labels=labels),
+                lambda flow: flow.run(task, run_id=chosen_id, thread=thread, user=user, labels=labels),
                 "none" if quiet else "auto",
             )
     watching.finish(session, ending, quiet)

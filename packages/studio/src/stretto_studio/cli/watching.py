@@ -169,7 +169,7 @@ def summary(ending: Ending) -> str:
 
 def advice(session: Session, ending: Ending) -> str:
     """What happened to a run that did not complete, and the commands that go on with it."""
-    error, run_id = ending.error, ending.record.id
+    error, run_id, budget = ending.error, ending.record.id, ending.launch.budget
     if isinstance(error, RunPaused):
         return how_to_answer(session, ending.record)
     resume = session.command("resume", run_id)
@@ -177,8 +177,14 @@ def advice(session: Session, ending: Ending) -> str:
         return f"Its finished steps are stored. Go on with: {resume}"
     if isinstance(error, Diverged):
         then = f"To start again from the steps that still fit: {session.command('fork', run_id)}"
-    elif isinstance(error, BudgetExceededError) and ending.launch.budget:
-        then = f"To go on under a higher --budget: {resume} --budget {ending.launch.budget * 2:g}"
+    elif isinstance(error, BudgetExceededError) and budget and error.limit in (None, budget):
+        higher = float(f"{2 * max(budget, error.needed or 0):.2g}")
+        then = f"To go on under a higher --budget: {resume} --budget {higher:g}"
+    elif isinstance(error, BudgetExceededError):
+        then = (
+            "In a blueprint, a run's cap is its contract's sla.cost_max_usd, and a day's is "
+            f"observability.cost_budget.daily_usd. Once there is room: {resume}"
+        )
     else:
         then = f"Once that is fixed: {resume}"
     return f"Error: {terminal.error_data(error)['message']}\n{then}"
