@@ -6,8 +6,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -62,6 +65,53 @@ def live_url():
 @pytest.fixture
 def live_model_name():
     return os.environ.get("STRETTO_LIVE_MODEL", "smollm2")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers["content-length"]))
+        status, kind, text = self.server.answer(self)
+        self.send_response(status)
+        self.send_header("content-type", kind)
+        self.send_header("content-length", str(len(text.encode())))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def loopback():
+    """`loopback(answer)` starts an HTTP server, and gives its address.
+
+    `answer` gets each POST's `path`, `headers` and `body`, and returns (status, content type, text).
+    """
+
+    def start(answer):
+        server = running.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
+        server.answer = answer
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        running.callback(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    with ExitStack() as running:
+        yield start
+
+
+@pytest.fixture
+def start_python():
+    """`start_python(code, *arguments)` gives a process with text pipes, which ends with the test."""
+
+    def start(code, *arguments, **options):
+        command = [sys.executable, "-c", code, *map(str, arguments)]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+        process = running.enter_context(subprocess.Popen(command, **pipes | options))
+        running.callback(process.kill)
+        return process
+
+    with ExitStack() as running:
+        yield start
 
 
 def _program(name):

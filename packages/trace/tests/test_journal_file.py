@@ -4,8 +4,6 @@ import asyncio
 import gc
 import os
 import sqlite3
-import subprocess
-import sys
 import textwrap
 from contextlib import closing
 from pathlib import Path
@@ -31,18 +29,8 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def spawn(path):
-    children = []
-
-    def start(code):
-        command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code), str(path)]
-        children.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
-        return children[-1]
-
-    yield start
-    for child in children:
-        with child:
-            child.kill()
+def spawn(path, start_python):
+    return lambda code: start_python(PRELUDE + textwrap.dedent(code), path)
 
 
 def sql(path, script):

@@ -2,8 +2,6 @@
 
 import asyncio
 import signal
-import subprocess
-import sys
 import textwrap
 import time
 import traceback
@@ -31,18 +29,11 @@ def freeze():
 
 
 @pytest.fixture
-def spawn(postgres_url):
-    children = []
+def spawn(postgres_url, start_python):
+    def start(code, lease_seconds=2):
+        return start_python(PRELUDE + textwrap.dedent(code), postgres_url, lease_seconds)
 
-    def spawn(code, lease_seconds=2):
-        command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code), postgres_url, str(lease_seconds)]
-        children.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
-        return children[-1]
-
-    yield spawn
-    for child in children:
-        child.kill()
-        child.communicate()
+    return start
 
 
 async def take_over(journal, run_id):

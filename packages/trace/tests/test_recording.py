@@ -2,9 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
-import threading
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -218,28 +216,18 @@ async def test_no_secret_reaches_the_file(path, monkeypatch):
     assert [secret for secret in secrets if secret in stored] == []
 
 
-async def test_a_real_provider_is_played_with_no_server_and_no_key(path):
+async def test_a_real_provider_is_played_with_no_call_and_no_key(path, loopback):
     from stretto_providers import model
 
-    class Server(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            usage = {"input_tokens": 1000, "output_tokens": 100}
-            body = {
-                "id": "m",
-                "content": [{"type": "text", "text": "Paris. planted-key-123"}],
-                "usage": usage,
-            }
-            data = json.dumps({**body, "stop_reason": "end_turn"}).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(data)))
-            self.end_headers()
-            self.wfile.write(data)
-
-    with HTTPServer(("127.0.0.1", 0), Server) as server, Recording(path):
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
+    body = {
+        "id": "m",
+        "content": [{"type": "text", "text": "Paris. planted-key-123"}],
+        "usage": {"input_tokens": 1000, "output_tokens": 100},
+        "stop_reason": "end_turn",
+    }
+    only_answer = [(200, "application/json", json.dumps(body))]
+    url = loopback(lambda request: only_answer.pop())
+    with Recording(path):
         await Agent("a", model("anthropic:m", base_url=url, api_key="planted-key-123", price=(1, 10))).run(
             "Capital?"
         )

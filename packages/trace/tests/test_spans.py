@@ -4,7 +4,6 @@ import sys
 import threading
 from base64 import b64encode
 from contextlib import aclosing, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
@@ -41,32 +40,22 @@ from stretto_trace import (
 
 
 @pytest.fixture
-def receiver():
+def receiver(loopback):
     """An OTLP/HTTP receiver on loopback."""
     got = SimpleNamespace(spans=[], requests=[], raw=b"", status=200, open=threading.Event())
     got.open.set()
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            got.open.wait(30)
-            got.raw += body
-            got.requests.append((self.path, self.headers))
-            for resource in ExportTraceServiceRequest.FromString(body).resource_spans:
-                got.resource = values(resource.resource)
-                got.spans += [span for scope in resource.scope_spans for span in scope.spans]
-            self.send_response(got.status)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
+    def receive(request):
+        got.open.wait(30)
+        got.raw += request.body
+        got.requests.append((request.path, request.headers))
+        for resource in ExportTraceServiceRequest.FromString(request.body).resource_spans:
+            got.resource = values(resource.resource)
+            got.spans += [span for scope in resource.scope_spans for span in scope.spans]
+        return got.status, "application/x-protobuf", ""
 
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        got.url = f"http://127.0.0.1:{server.server_port}"
-        yield got
-        server.shutdown()
+    got.url = loopback(receive)
+    return got
 
 
 @pytest.fixture
