@@ -1,4 +1,4 @@
-"""What users install, outside the checkout. A shared workspace would hide a missing dependency."""
+"""The ways to install, and the web UI in each. tools/test_wheels.py checks each wheel alone."""
 
 import os
 import re
@@ -11,8 +11,6 @@ from urllib.request import Request, urlopen
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
-EVERY_NAME = "import {0}; [getattr({0}, name) for name in {0}.__all__]"
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -79,28 +77,6 @@ def wheels(tmp_path_factory):
         STRETTO_RELEASE="1",
     )
     return folder
-
-
-def ours(wheels, *names):
-    """Our wheels by path, so that no index is asked for a package of the same name."""
-    return [path for name in names for path in wheels.glob(f"stretto_{name}-*.whl")]
-
-
-def test_wheels_are_typed_and_name_no_local_path(wheels):
-    assert len(list(wheels.glob("*.whl"))) == len(PACKAGES) + 1
-    for wheel in wheels.glob("*.whl"):
-        with zipfile.ZipFile(wheel) as archive:
-            names = archive.namelist()
-            metadata = archive.read(next(name for name in names if name.endswith("/METADATA")))
-        assert b"file://" not in metadata
-        assert wheel.name.startswith("stretto-") or any(name.endswith("/py.typed") for name in names)
-
-
-@pytest.mark.parametrize("package", [package for package in PACKAGES if package != "studio"])
-def test_a_package_installs_and_imports_alone(package, wheels, tmp_path):
-    needs = {"protocols", package, "patterns" if package == "blueprint" else package}
-    scripts = install(tmp_path, *ours(wheels, *needs))
-    run(scripts / "python", "-c", EVERY_NAME.format(f"stretto_{package}"), cwd=tmp_path)
 
 
 def test_the_demo_and_the_ui_run_from_wheels(wheels, tmp_path):
