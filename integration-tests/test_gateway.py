@@ -27,7 +27,7 @@ from stretto_studio.launch import ModelChoice
 from stretto_studio.studio import Studio
 
 ROOT = Path(__file__).parent.parent
-Upstream = runpy.run_path(ROOT / "packages/providers/tests/conftest.py")["Server"]
+Upstream = runpy.run_path(ROOT / "packages/providers/tests/api_server.py")["Server"]
 STRETTO = [sys.executable, "-c", "from stretto_studio.cli import main; main()"]
 NAMES = {"chat": "openai:m", "responses": "openai-responses:m", "messages": "anthropic:m"}
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
