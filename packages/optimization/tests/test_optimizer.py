@@ -131,7 +131,7 @@ async def test_rules_find_stray_labels_and_a_models_guesses_are_labelled(shop):
     rule, guessed = session.findings
     assert (rule.source, rule.rule, rule.evidence[0].steps) == ("rule", "unknown_label", [1])
     assert (guessed.source, guessed.hypothesis, guessed.count) == ("llm", "It chats.", 1)
-    assert (session.improved, session.changes) == (True, ["set agents.namer.output"])
+    assert (session.improved, session.changes) == (True, ["hold namer's answer to 4 labels"])
     assert "its text is JSON" in session.cautions[0]
     assert not (await optimizer(shop, Tune(hold_to_labels=False)).run()).improved
 

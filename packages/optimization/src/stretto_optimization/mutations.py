@@ -165,6 +165,8 @@ class SetConfig(Mutation):
             holder[last] = copy_of({"value": self.value})["value"]
 
     def summary(self) -> str:
+        if self.keys[2:] == ["output"] and isinstance(self.value, dict) and "enum" in self.value:
+            return f"hold {self.keys[-2]}'s answer to {len(self.value['enum'])} labels"
         plain = isinstance(self.value, int | float | None)
         return f"set {'.'.join(self.keys)}" + (f" to {describe(self.value)}" if plain else "")
 

@@ -182,8 +182,8 @@ def advice(session: Session, ending: Ending) -> str:
         then = f"To go on under a higher --budget: {resume} --budget {higher:g}"
     elif isinstance(error, BudgetExceededError):
         then = (
-            "In a blueprint, a run's cap is its contract's sla.cost_max_usd, and a day's is "
-            f"observability.cost_budget.daily_usd. Once there is room: {resume}"
+            "Caps come from the blueprint (sla.cost_max_usd, cost_budget.daily_usd), and from the server's "
+            f"key if one started the run. Once there is room: {resume}"
         )
     else:
         then = f"Once that is fixed: {resume}"
