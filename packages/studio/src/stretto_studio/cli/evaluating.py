@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from stretto_optimization import Evaluation
 
 
+@options.with_options_of(flags.running)
 def evaluate(
     file: options.File,
     workflow: Workflow = None,
@@ -31,35 +32,15 @@ def evaluate(
     reuse: Annotated[
         bool, option("--reuse", None, "Reuse unchanged model calls of other --reuse runs.")
     ] = False,
-    column: flags.Columns = None,
-    encoding: flags.Encoding = None,
-    repeats: flags.Repeats = 1,
-    concurrency: flags.Concurrency = 8,
-    timeout: flags.Timeout = 600,
-    allow_tool: flags.Allow = None,
-    tool_result: flags.Results = None,
-    max_runs: flags.MaxRuns = None,
-    max_tokens: flags.MaxTokens = None,
-    max_cost: flags.MaxCost = None,
-    max_seconds: flags.MaxSeconds = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    price: options.Price = None,
-    simulate: flags.Simulate = False,
-    id: flags.Id = None,
-    report: flags.Reports = None,
-    content: flags.Content = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    home: options.Home = None,
+    **shared: Any,
 ) -> None:
     """Run a workflow on a dataset and score its answers."""
-    given = dict(locals())
+    given = locals() | shared
     import stretto_optimization as library
     from stretto_studio.cli import measuring, terminal
     from stretto_studio.measuring import open_store
 
-    with terminal.session(json, home):
+    with terminal.session(given["json"], given["home"]):
         library.Evaluation().shortfall(threshold)  # a bad threshold is refused before anything is spent
         with measuring.prepare(given, "eval") as work:
             target = work.subject.build(work.subject.spec)
@@ -78,7 +59,7 @@ def evaluate(
         with open_store() as store:
             result = library.Evaluation.load(store, result.id)
             measuring.present(result, given)
-            _say_failures(result, 0 if quiet else 5)
+            _say_failures(result, 0 if given["quiet"] else 5)
         measuring.require_finished(result)
         if problem := result.shortfall(threshold):
             terminal.say(problem)
@@ -120,6 +101,7 @@ def compare(
             raise typer.Exit(terminal.FAILED)
 
 
+@options.with_options_of(flags.objective, flags.running)
 def experiment(
     file: options.File,
     workflow: Workflow = None,
@@ -144,40 +126,15 @@ def experiment(
     max_candidates: Annotated[int, option("--max-candidates", "N", "The largest search space.")] = 64,
     stop_early: Annotated[bool, option("--stop-early/--no-stop-early", None, "Drop plain losers.")] = True,
     split: flags.Split = None,
-    goal: flags.Goal = "quality",
-    min_quality: flags.MinQuality = None,
-    max_case_cost: flags.CaseCost = None,
-    max_latency: flags.Latency = None,
-    tolerance: flags.Tolerance = 0.05,
-    column: flags.Columns = None,
-    encoding: flags.Encoding = None,
-    repeats: flags.Repeats = 1,
-    concurrency: flags.Concurrency = 8,
-    timeout: flags.Timeout = 600,
-    allow_tool: flags.Allow = None,
-    tool_result: flags.Results = None,
-    max_runs: flags.MaxRuns = None,
-    max_tokens: flags.MaxTokens = None,
-    max_cost: flags.MaxCost = None,
-    max_seconds: flags.MaxSeconds = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    price: options.Price = None,
-    simulate: flags.Simulate = False,
-    id: flags.Id = None,
-    report: flags.Reports = None,
-    content: flags.Content = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    home: options.Home = None,
+    **shared: Any,
 ) -> None:
     """Rank a workflow and its alternatives on one dataset."""
-    given = dict(locals())
+    given = locals() | shared
     import stretto_optimization as library
     from stretto_protocols import ConfigError
     from stretto_studio.cli import measuring, terminal
 
-    with terminal.session(json, home):
+    with terminal.session(given["json"], given["home"]):
         if vs_single == bool(candidate or vary or space) or (agent and not vs_single):
             raise ConfigError(
                 "Give --candidate, --vary or --space; or else --vs-single, perhaps with --agent."

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from stretto_studio.measuring import Subject
 
 
+@options.with_options_of(flags.objective, flags.running)
 def optimize(
     file: options.File,
     workflow: Workflow = None,
@@ -47,39 +48,14 @@ def optimize(
     seed: Annotated[int, option("--seed", "N", "For the order of cases and examples.")] = 0,
     plan: Annotated[bool, option("--plan", None, "Show the plan, and stop.")] = False,
     yes: Annotated[bool, option("--yes -y", None, "At a terminal, start without asking.")] = False,
-    goal: flags.Goal = "quality",
-    min_quality: flags.MinQuality = None,
-    max_case_cost: flags.CaseCost = None,
-    max_latency: flags.Latency = None,
-    tolerance: flags.Tolerance = 0.05,
-    column: flags.Columns = None,
-    encoding: flags.Encoding = None,
-    repeats: flags.Repeats = 1,
-    concurrency: flags.Concurrency = 8,
-    timeout: flags.Timeout = 600,
-    allow_tool: flags.Allow = None,
-    tool_result: flags.Results = None,
-    max_runs: flags.MaxRuns = None,
-    max_tokens: flags.MaxTokens = None,
-    max_cost: flags.MaxCost = None,
-    max_seconds: flags.MaxSeconds = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    price: options.Price = None,
-    simulate: flags.Simulate = False,
-    id: flags.Id = None,
-    report: flags.Reports = None,
-    content: flags.Content = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    home: options.Home = None,
+    **shared: Any,
 ) -> None:
     """Search for a better workflow, and confirm it on held-out cases. The file is not changed."""
-    given = dict(locals())
+    given = locals() | shared
     import stretto_optimization as library
     from stretto_studio.cli import measuring, terminal
 
-    with terminal.session(json, home):
+    with terminal.session(given["json"], given["home"]):
         with measuring.prepare(given, "opt") as work:
             subject = work.subject
             optimizer = library.Optimizer(
@@ -103,7 +79,7 @@ def optimize(
                 measuring.present(optimizer.plan(), given)
                 return
             work.say(library.summarize(optimizer.plan()))
-            if not (yes or quiet) and sys.stdin.isatty() and sys.stderr.isatty():
+            if not (yes or given["quiet"]) and sys.stdin.isatty() and sys.stderr.isatty():
                 typer.confirm("Start?", default=True, abort=True, err=True)
             result = work.run(optimizer.run())
         measuring.present(result, given)

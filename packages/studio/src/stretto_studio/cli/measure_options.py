@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from stretto_studio.cli import options
+
 
 def option(name: str, metavar: str | None, help: str) -> Any:
     return typer.Option(*name.split(), metavar=metavar, help=help)
@@ -54,3 +56,41 @@ Latency = Annotated[
     float | None, option("--max-latency", "SECONDS", "A hard constraint on the 95th percentile.")
 ]
 Tolerance = Annotated[float, option("--tolerance", "SCORE", "The quality that a saving may cost.")]
+
+
+def objective(
+    *,
+    goal: Goal = "quality",
+    min_quality: MinQuality = None,
+    max_case_cost: CaseCost = None,
+    max_latency: Latency = None,
+    tolerance: Tolerance = 0.05,
+) -> None:
+    """What makes one candidate better than another. `measuring.objective_of` reads these."""
+
+
+def running(
+    *,
+    column: Columns = None,
+    encoding: Encoding = None,
+    repeats: Repeats = 1,
+    concurrency: Concurrency = 8,
+    timeout: Timeout = 600,
+    allow_tool: Allow = None,
+    tool_result: Results = None,
+    max_runs: MaxRuns = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    max_seconds: MaxSeconds = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    price: options.Price = None,
+    simulate: Simulate = False,
+    id: Id = None,
+    report: Reports = None,
+    content: Content = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    home: options.Home = None,
+) -> None:
+    """How the cases run, and how the result is shown. `measuring.prepare` and `present` read these."""

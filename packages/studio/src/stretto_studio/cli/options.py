@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -17,6 +19,8 @@ from stretto_blueprint.cli.options import read_task as read_task
 
 if TYPE_CHECKING:
     from stretto_studio.launch import ModelChoice
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 Served = Annotated[
@@ -35,6 +39,24 @@ Home = Annotated[
     Path | None,
     typer.Option("--home", metavar="DIR", help="Where runs are stored. Default: STRETTO_HOME, or .stretto."),
 ]
+
+
+def with_options_of(*sources: Callable[..., object]) -> Callable[[Command], Command]:
+    """Gives a command the keyword-only parameters of `sources` too. They arrive in its `**shared`."""
+
+    def extend(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        added = [
+            each
+            for source in sources
+            for each in inspect.signature(source, eval_str=True).parameters.values()
+            if each.kind is each.KEYWORD_ONLY
+        ]
+        vars(command)["__signature__"] = signature.replace(parameters=[*own, *added])
+        return command
+
+    return extend
 
 
 def model_choice(model: str | None, base_url: str | None, price: str | None) -> ModelChoice:

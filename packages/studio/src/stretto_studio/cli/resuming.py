@@ -40,8 +40,10 @@ class _Reply(NamedTuple):
     to: Callable[[Question], dict[str, Any]]
 
 
-def resume(
-    run_id: options.RunId,
+def _go_on(
+    run_id: str,
+    reply: _Reply | None,
+    *,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     price: options.Price = None,
@@ -53,14 +55,20 @@ def resume(
     quiet: options.Quiet = False,
     home: options.Home = None,
 ) -> None:
-    """Go on with a run that failed or was interrupted. No finished step runs again."""
     from stretto_studio.cli.terminal import session
 
     with session(json, home) as current:
         changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
-        _resume(current, run_id, changes, None, allow_changes, quiet)
+        _resume(current, run_id, changes, reply, allow_changes, quiet)
 
 
+@options.with_options_of(_go_on)
+def resume(run_id: options.RunId, **shared: Any) -> None:
+    """Go on with a run that failed or was interrupted. No finished step runs again."""
+    _go_on(run_id, None, **shared)
+
+
+@options.with_options_of(_go_on)
 def approve(
     run_id: options.RunId,
     question_id: QuestionId = None,
@@ -76,50 +84,27 @@ def approve(
             help="The answer to a question, text to replace a draft, or the result of a tool that ran.",
         ),
     ] = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    price: options.Price = None,
-    budget: options.Budget = None,
-    blueprint: Blueprint = None,
-    as_started: AsStarted = False,
-    allow_changes: AllowChanges = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    home: options.Home = None,
+    **shared: Any,
 ) -> None:
     """Approve or answer what a run waits for, and go on with it."""
     from stretto_studio.cli.questions import approval
-    from stretto_studio.cli.terminal import session
 
     reply = _Reply(question_id, lambda question: approval(question, edits or [], answer))
-    with session(json, home) as current:
-        changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
-        _resume(current, run_id, changes, reply, allow_changes, quiet)
+    _go_on(run_id, reply, **shared)
 
 
+@options.with_options_of(_go_on)
 def reject(
     run_id: options.RunId,
     question_id: QuestionId = None,
     reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="What the model is told.")] = "",
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    price: options.Price = None,
-    budget: options.Budget = None,
-    blueprint: Blueprint = None,
-    as_started: AsStarted = False,
-    allow_changes: AllowChanges = False,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    home: options.Home = None,
+    **shared: Any,
 ) -> None:
     """Refuse what a run waits for, and go on with it."""
     from stretto_studio.cli.questions import rejection
-    from stretto_studio.cli.terminal import session
 
     reply = _Reply(question_id, lambda question: rejection(question, reason))
-    with session(json, home) as current:
-        changes = Changes(options.model_choice(model, base_url, price), budget, blueprint, as_started)
-        _resume(current, run_id, changes, reply, allow_changes, quiet)
+    _go_on(run_id, reply, **shared)
 
 
 def fork(
