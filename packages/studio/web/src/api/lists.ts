@@ -2,12 +2,18 @@ import { useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "./client";
 import { allPages } from "./queries";
 
+const pageOf = (project?: string, cursor?: string) => ({ params: { query: { project, cursor, limit: 1000 } } });
+
+export const listAgents = (project: string | undefined) =>
+  allPages((cursor) => unwrap(api.GET("/api/agents", pageOf(project, cursor))));
+export const listWorkflows = (project: string | undefined) =>
+  allPages((cursor) => unwrap(api.GET("/api/workflows", pageOf(project, cursor))));
+
 /** All the agents of a project. */
 export function useAgents(project: string | undefined) {
   return useQuery({
     queryKey: ["agents", "every", project],
-    queryFn: () =>
-      allPages((cursor) => unwrap(api.GET("/api/agents", { params: { query: { project, cursor, limit: 1000 } } }))),
+    queryFn: () => listAgents(project),
     enabled: project !== undefined,
   });
 }
@@ -16,8 +22,7 @@ export function useAgents(project: string | undefined) {
 export function useWorkflows(project: string | undefined) {
   return useQuery({
     queryKey: ["workflows", "every", project],
-    queryFn: () =>
-      allPages((cursor) => unwrap(api.GET("/api/workflows", { params: { query: { project, cursor, limit: 1000 } } }))),
+    queryFn: () => listWorkflows(project),
     enabled: project !== undefined,
   });
 }

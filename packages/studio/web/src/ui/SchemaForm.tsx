@@ -8,7 +8,7 @@ import { type JsonSchema, kindOf, resolve } from "./schema";
 export type { JsonSchema };
 
 /** What a schema does not say about a field. */
-export interface FieldLook {
+interface FieldLook {
   label?: string;
   hint?: string;
   placeholder?: string;

@@ -7,7 +7,7 @@ import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirro
 import { tags } from "@lezer/highlight";
 import { useEffect, useEffectEvent, useRef, useState } from "react";
 
-export interface YamlIssue {
+interface YamlIssue {
   line?: number | null;
   column?: number | null;
   message: string;

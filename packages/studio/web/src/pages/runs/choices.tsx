@@ -1,19 +1,10 @@
 import { useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "@/api/client";
-import { allPages } from "@/api/queries";
+import { useWorkflows } from "@/api/lists";
 import { sentenceCase } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { Select } from "@/ui";
 import { STATUSES } from "./run";
-
-export function useWorkflows() {
-  const project = useProject().id;
-  return useQuery({
-    queryKey: ["workflows", "choices", project],
-    queryFn: () =>
-      allPages((cursor) => unwrap(api.GET("/api/workflows", { params: { query: { project, cursor, limit: 1000 } } }))),
-  });
-}
 
 export function useModelNames(enabled: boolean): string[] {
   const project = useProject().id;
@@ -27,7 +18,7 @@ export function useModelNames(enabled: boolean): string[] {
 
 /** Chooses by name, which runs from outside the studio have too. A link may give an id. */
 export function WorkflowFilter({ value, onChange }: { value: string; onChange: (name: string) => void }) {
-  const workflows = useWorkflows().data ?? [];
+  const workflows = useWorkflows(useProject().id).data ?? [];
   const chosen = workflows.find((each) => each.id === value)?.name ?? value;
   const names = new Set([...workflows.map((each) => each.name), chosen].filter(Boolean));
   return (

@@ -1,10 +1,10 @@
 import { FlaskConical, MessagesSquare, Plus, Workflow, Zap } from "lucide-react";
 import { api, type Schemas, unwrap } from "@/api/client";
+import { useWorkflows } from "@/api/lists";
 import { usePages } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
 import { Button, EmptyState, LinkButton, Loaded, Page, Select, Time } from "@/ui";
-import { useWorkflows } from "../runs/choices";
 import { Chat } from "./Chat";
 import styles from "./simulate.module.css";
 
@@ -12,7 +12,7 @@ const DEFAULTS = { workflow: "", mode: "mock", thread: "", version: "" };
 
 export default function SimulatePage() {
   const project = useProject();
-  const workflows = useWorkflows();
+  const workflows = useWorkflows(project.id);
   const [filters, change] = useFilters(DEFAULTS);
   const choices = workflows.data?.filter((each) => !each.removed) ?? [];
   const workflow = filters.workflow

@@ -1,16 +1,11 @@
 import { api, type Schemas, unwrap } from "@/api/client";
-import { allPages } from "@/api/queries";
+import { listAgents, listWorkflows } from "@/api/lists";
 import type { DraftServer } from "./builder/editor";
 
 const of = (workflow_id: string) => ({ params: { path: { workflow_id } } });
 const ofVersion = (workflow_id: string, number: number) => ({ params: { path: { workflow_id, number } } });
 const inProject = (project: string) => ({ params: { query: { project } } });
-const pageOf = (project: string, cursor?: string) => ({ params: { query: { project, cursor, limit: 1000 } } });
 
-export const listWorkflows = (project: string) =>
-  allPages((cursor) => unwrap(api.GET("/api/workflows", pageOf(project, cursor))));
-export const listAgents = (project: string) =>
-  allPages((cursor) => unwrap(api.GET("/api/agents", pageOf(project, cursor))));
 export const getCatalog = (project: string) => unwrap(api.GET("/api/catalog", inProject(project)));
 export const getSchema = () => unwrap(api.GET("/api/blueprints/schema"));
 export const exportProject = (project_id: string) =>

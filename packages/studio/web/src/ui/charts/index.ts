@@ -1,4 +1,3 @@
 export * from "./PieChart";
-export { seriesColor } from "./Plot";
 export * from "./ScatterChart";
 export * from "./SeriesChart";

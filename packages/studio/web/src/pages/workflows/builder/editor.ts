@@ -37,7 +37,7 @@ const TYPING_PAUSE_MS = 1000;
 const MAX_HISTORY = 200;
 const TEXT = "text";
 
-export function snapshotOf({ yaml, layout }: Pick<Draft, "yaml" | "layout">): Snapshot {
+function snapshotOf({ yaml, layout }: Pick<Draft, "yaml" | "layout">): Snapshot {
   const isPoint = (point: unknown) => ["x", "y"].every((axis) => Number.isFinite(getIn(point, [axis])));
   const points = Object.entries(asMapping(layout.positions)).filter(([, point]) => isPoint(point));
   return { yaml, positions: Object.fromEntries(points) as Positions };

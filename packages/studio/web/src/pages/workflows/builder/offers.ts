@@ -1,6 +1,7 @@
 /** What a workflow can be built from: the server's catalog, the project, and the draft itself. */
 
 import { useQuery } from "@tanstack/react-query";
+import { listWorkflows } from "@/api/lists";
 import type { JsonSchema } from "@/ui/SchemaForm";
 import { asMapping, asText, freeName, getIn, has, type Mapping } from "../model/data";
 import { describeMember } from "../model/diagram";
@@ -13,7 +14,7 @@ async function loadStock(projectId: string) {
     requests.getCatalog(projectId),
     requests.getSchema(),
     requests.exportProject(projectId),
-    requests.listWorkflows(projectId),
+    listWorkflows(projectId),
   ]);
   const project = read(exported.yaml).data ?? {};
   // Each of the server's models stands ready as a binding, which joins the draft when an agent chooses it.

@@ -60,9 +60,6 @@ export function equal(a: unknown, b: unknown): boolean {
   );
 }
 
-export const startsWith = (path: Path, prefix: Path): boolean =>
-  prefix.length <= path.length && prefix.every((key, at) => String(key) === String(path[at]));
-
 export function moved<T>(items: readonly T[], from: number, to: number): T[] {
   const copy = [...items];
   if (to >= 0 && to < items.length) copy.splice(to, 0, ...copy.splice(from, 1));

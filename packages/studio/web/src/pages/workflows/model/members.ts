@@ -4,7 +4,7 @@ import { asMapping, asNames, EditError, getIn, has, type Mapping, renameKey, set
 import { nodeNameFor, renameNode } from "./graph";
 import { diagramOf } from "./shapes";
 
-export const isDefined = (data: Mapping, name: string) => has(data.agents, name) || has(data.workflows, name);
+const isDefined = (data: Mapping, name: string) => has(data.agents, name) || has(data.workflows, name);
 
 /** Renames an agent in every workflow. A graph's node of the same name is renamed with it, if it can be. */
 export function renameAgent(data: Mapping, from: string, to: string): Mapping {

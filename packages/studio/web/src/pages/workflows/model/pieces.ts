@@ -32,7 +32,7 @@ export function editGraph(data: Mapping, workflow: string, change: (graph: Mappi
 }
 
 /** A new agent, under a name that neither the draft nor its project has. */
-export function newAgent(data: Mapping, project: Mapping, wanted = "agent"): { data: Mapping; name: string } {
+function newAgent(data: Mapping, project: Mapping, wanted = "agent"): { data: Mapping; name: string } {
   const isTaken = (name: string) => [data, project].some((each) => has(each.agents, name) || has(each.workflows, name));
   const name = freeName(wanted.replace(/\W+/g, "_"), isTaken);
   return { name, data: setIn(data, ["agents", name], BLANK_AGENT) };
