@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -109,6 +110,11 @@ def _read(
 ) -> tuple[BlueprintSpec, Findings]:
     root, duplicates = parse(text, name, fmt == "json", limits)
     references, data = References(), root.data()
+    # Its other keys may mean anything, so errors about them would mislead.
+    if re.fullmatch(r"stretto/v(?!1\Z)[1-9]\d{0,5}", version := str(data.get("api_version"))):
+        raise _unreadable(
+            name, f"Its api_version is {version}, and this Stretto reads stretto/v1. Upgrade it."
+        )
     if data.get("api_version") != "pyagent/v1" and "$" in text:
         root = substitute(root, env, references)
         data = root.data()

@@ -9,6 +9,8 @@ from typing import Any
 from stretto_context.item import ContextItem
 from stretto_protocols import CallStep, JournalError, Message, Run, Scope, Step, keep_note
 
+FORMAT = 1
+
 #: The text of the messages before the conversation, and of those before its newest turn.
 Reading = tuple[Sequence[str], Sequence[str]]
 
@@ -64,9 +66,13 @@ class Readings:
                 else:
                     ranges.append([number, number + 1])
             parts.append(ranges)
-        return {"version": 1, "first": first, "new": new, "shown": parts}
+        return {"version": FORMAT, "first": first, "new": new, "shown": parts}
 
     def _learn(self, value: Any) -> None:
+        if isinstance(value, dict) and value.get("version", FORMAT) != FORMAT:
+            raise JournalError(
+                f"The run's context has format {value['version']}; this Stretto reads {FORMAT}. Upgrade it."
+            )
         if isinstance(value, dict) and "shown" in value:  # another kind of ledger stores a list
             for number, text in enumerate(value["new"], value["first"]):
                 self._texts[number] = text

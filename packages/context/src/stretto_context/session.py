@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -123,19 +123,29 @@ class _JsonFile:
     def read(self) -> Rows:
         try:
             data = json.loads(self.path.read_bytes())
-            if data["version"] > FORMAT:
-                raise StorageError(f"{self.path} has format {data['version']}; this Stretto reads {FORMAT}.")
+            self._check_format(data)
             return {row["id"]: row for row in data["items"]}
         except FileNotFoundError:
             return {}
         except (ValueError, KeyError, TypeError) as error:
             raise _damaged(self.name, error) from error
 
+    def _check_format(self, data: Any) -> None:
+        if data["version"] > FORMAT:
+            raise StorageError(f"{self.path} has format {data['version']}; this Stretto reads {FORMAT}.")
+
+    def _refuse_newer(self) -> None:
+        """A damaged file may be replaced, but not a later release's."""
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            self._check_format(json.loads(self.path.read_bytes()))
+
     def write(self, rows: Rows, removed: Collection[str] | None) -> None:
         from filelock import FileLock
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path.with_name("sessions.lock"), _BUSY_SECONDS):
+            if removed is None:
+                self._refuse_newer()
             kept = (
                 {} if removed is None else {id: row for id, row in self.read().items() if id not in removed}
             )

@@ -14,7 +14,7 @@ from unicodedata import normalize
 
 from stretto_optimization.dataset_files import Row, column_name, read_file, read_rows, rows_as_text
 from stretto_optimization.errors import DatasetError
-from stretto_optimization.records import VERSION
+from stretto_optimization.records import VERSION, readable
 from stretto_optimization.store import Store
 from stretto_protocols import Message, RunRecord, canonical, describe, did_you_mean, digest
 
@@ -91,7 +91,7 @@ class Dataset:
 
     @classmethod
     def from_store(cls, store: Store, version: str) -> Dataset:
-        name = store.find(version, "dataset")["name"]
+        name = readable(store.find(version, "dataset"), "dataset")["name"]
         return cls(store.items(version, "case"), name)
 
     @cached_property

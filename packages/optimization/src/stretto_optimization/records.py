@@ -25,13 +25,18 @@ class Record:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        if (data.get("format"), data.get("version")) != (f"stretto-{cls.KIND}", VERSION):
-            raise StoreError(
-                f"This is {data.get('format')} version {data.get('version')}, and this release reads "
-                f"stretto-{cls.KIND} version {VERSION}."
-            )
-        record: Self = _read(cls, data)
+        record: Self = _read(cls, readable(data, cls.KIND))
         return record
+
+
+def readable(data: Mapping[str, Any], kind: str) -> Mapping[str, Any]:
+    """The data, unless it is of another kind or version."""
+    if (data.get("format"), data.get("version")) != (f"stretto-{kind}", VERSION):
+        raise StoreError(
+            f"This is {data.get('format')} version {data.get('version')}, and this release reads "
+            f"stretto-{kind} version {VERSION}."
+        )
+    return data
 
 
 _fields = cache(get_type_hints)

@@ -17,12 +17,17 @@ FORMAT = 1
 
 # A tool on trial has no version yet. `proofs` holds a digest of each set of arguments that it handled.
 _TABLES = f"""
+BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS tools (
     user TEXT, id TEXT, name TEXT, need TEXT, spec TEXT, version INTEGER, proofs TEXT,
     PRIMARY KEY (user, id)
 );
 PRAGMA user_version = {FORMAT};
+COMMIT;
 """
+_IDENTITY = (
+    "SELECT *, (SELECT count(*) FROM sqlite_master WHERE tbl_name != 'tools') FROM pragma_user_version"
+)
 
 
 class SavedTool(NamedTuple):
@@ -43,9 +48,13 @@ class ToolStore:
             if not self.path.exists():
                 self.path.touch(0o600)
             with closing(sqlite3.connect(self.path, timeout=30)) as db:
-                if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
-                    raise ConfigError(f"{path} was written by a newer Stretto. Upgrade to use it.")
-                db.executescript(_TABLES)
+                version, other_tables = db.execute(_IDENTITY).fetchone()
+                if version > FORMAT:
+                    raise ConfigError(f"{path} has format {version}, of a newer Stretto. Upgrade to use it.")
+                if other_tables:
+                    raise ConfigError(f"{path} is another database, not a store of tools. Use another path.")
+                if not version:
+                    db.executescript(_TABLES)
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(f"Cannot keep tools in {path}: {error}") from None
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from stretto_protocols import RunRecord, describe, scrub
 from stretto_studio.launch import LABEL
+from stretto_studio.services.errors import ConflictError
 from stretto_studio.services.runs.models import RunLimits
 from stretto_studio.services.runs.records import label
 from stretto_studio.storage.runs import run_requests
 
+FORMAT = 1
 _OF_RUN = sa.select(run_requests.c.data).where(run_requests.c.run_id == sa.bindparam("id"))
 
 
@@ -27,7 +29,7 @@ class Edit(BaseModel):
 
 
 class RunRequest(BaseModel):
-    format: Literal[1] = 1
+    format: int = FORMAT
     input: Any
     #: The names that the journal has for them, and the user's as it was given.
     thread: str | None = None
@@ -44,10 +46,16 @@ class RunRequest(BaseModel):
     sent: str | None = None
 
 
+def read_request(data: dict[str, Any]) -> RunRequest:
+    if (found := data.get("format", FORMAT)) != FORMAT:
+        raise ConflictError(f"The run has format {found}, and this Stretto reads {FORMAT}. Upgrade it.")
+    return RunRequest.model_validate(data)
+
+
 def request_of(connection: sa.Connection, run_id: str, record: RunRecord | None) -> RunRequest:
     """For a run that began elsewhere, what its record tells."""
     if data := connection.scalar(_OF_RUN, {"id": run_id}):
-        return RunRequest.model_validate(data)
+        return read_request(data)
     if record is None:
         return RunRequest(input="")
     launch = label(record, LABEL, dict) or None
