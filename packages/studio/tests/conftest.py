@@ -59,12 +59,16 @@ async def stall() -> str:
 class ModelServer(BaseHTTPRequestHandler):
     """Chat Completions from a script of texts, lists of tool calls and (status, message) errors."""
 
+    def reply_to(self, request):
+        """`None` drops the connection."""
+        self.server.requests.append(request)
+        script = self.server.script
+        return script.pop(0) if script else f"re: {request['messages'][-1]['content']}"
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.requests.append(request)
-        reply = (
-            self.server.script.pop(0) if self.server.script else f"re: {request['messages'][-1]['content']}"
-        )
+        if (reply := self.reply_to(request)) is None:
+            return None
         if isinstance(reply, tuple):
             return self.send(reply[0], "application/json", json.dumps({"error": {"message": reply[1]}}))
         message = {"role": "assistant", "content": reply}

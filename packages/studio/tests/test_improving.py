@@ -4,13 +4,15 @@ import signal
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from stretto_studio.cli import app
+
+from .conftest import ModelServer
 
 COLOURS = ["red", "green", "blue", "black"]
 BLUEPRINT = """\
@@ -30,28 +32,16 @@ workflows:
 DATA = ["-d", "cases.csv", "-e", "exact_match"]
 
 
-class Painter(BaseHTTPRequestHandler):
+class Painter(ModelServer):
     """Item N has colour N mod 4, which it knows only if its prompt mentions that colour."""
 
-    def do_POST(self):
-        messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
+    def reply_to(self, request):
         self.server.calls += 1
         if self.server.before_answer():
-            return
+            return None
+        messages = request["messages"]
         colour = COLOURS[int(re.search(r"item (\d+)", messages[-1]["content"])[1]) % 4]
-        message = {"role": "assistant", "content": colour if colour in messages[0]["content"] else "red"}
-        usage = {"prompt_tokens": 10, "completion_tokens": 1}
-        body = json.dumps(
-            {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
-        ).encode()
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        return colour if colour in messages[0]["content"] else "red"
 
 
 class Server(ThreadingHTTPServer):

@@ -26,8 +26,7 @@ ENDED = ("completed", "failed", "stopped", "paused", "cancelled", "waiting")
 class Painter(ModelServer):
     """Item N has colour N mod 4, which it knows only if its prompt mentions that colour, or it is big."""
 
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+    def reply_to(self, request):
         prompt, asked = request["messages"][0]["content"], request["messages"][-1]["content"]
         number = int(found[1]) if (found := re.search(r"item (\d+)", asked)) else 0
         if number >= self.server.stall_from:
@@ -36,21 +35,14 @@ class Painter(ModelServer):
             if self.server.drop_stalled:
                 return None
         if number in self.server.broken:
-            return self.send(400, "application/json", json.dumps({"error": {"message": "broken"}}))
-        colour = COLOURS[number % 4]
-        message = {"content": colour if colour in prompt or request["model"] == "gpt-4o" else "red"}
-        if "rubric" in prompt:
-            message = {"content": json.dumps({"reason": "Fine.", "score": 8})}
-        elif request.get("tools") and request["messages"][-1]["role"] == "user":
-            call = {"name": request["tools"][0]["function"]["name"], "arguments": "{}"}
-            message = {"tool_calls": [{"index": 0, "id": "c", "type": "function", "function": call}]}
+            return 400, "broken"
         self.server.answered[json.dumps(request, sort_keys=True)] += 1
-        part = {"delta" if request.get("stream") else "message": {"role": "assistant", **message}}
-        usage = {"prompt_tokens": 100, "completion_tokens": 10}
-        body = json.dumps({"choices": [{"index": 0, "finish_reason": "stop", **part}], "usage": usage})
-        if request.get("stream"):
-            return self.send(200, "text/event-stream", f"data: {body}\n\ndata: [DONE]\n\n")
-        return self.send(200, "application/json", body)
+        if "rubric" in prompt:
+            return json.dumps({"reason": "Fine.", "score": 8})
+        if request.get("tools") and request["messages"][-1]["role"] == "user":
+            return [(request["tools"][0]["function"]["name"], {})]
+        colour = COLOURS[number % 4]
+        return colour if colour in prompt or request["model"] == "gpt-4o" else "red"
 
 
 class PainterServer(ThreadingHTTPServer):
