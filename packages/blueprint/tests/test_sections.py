@@ -133,7 +133,7 @@ async def test_typed_output_and_settings(spec_of):
 
 
 async def test_guardrails_on_agents_and_workflows(spec_of):
-    polite = {"polite": {"type": "content", "config": {"deny_words": ["idiot"]}}}
+    polite = {"polite": {"type": "content", "config": {"deny_words": ["idiot"], "deny_patterns": ["fo+l"]}}}
     spec = spec_of(
         {**SINGLE, "guardrails": ["polite"]}, agents=agent(guardrails=["pii_redact"]), guardrails=polite
     )
@@ -141,8 +141,9 @@ async def test_guardrails_on_agents_and_workflows(spec_of):
     graph = compiled(spec, model=llm)
     result = await graph.run("main", "I am al@example.org")
     assert "@" not in result.output + llm.call_log[0][-1].content
-    with pytest.raises(GuardrailError):
-        await graph.run("main", "you idiot")
+    for insult in ("you idiot", "you FOOL"):
+        with pytest.raises(GuardrailError):
+            await graph.run("main", insult)
 
 
 async def test_a_contract_holds_at_both_ends(spec_of):

@@ -29,6 +29,9 @@ def build_guard(name: str, spec: GuardrailSpec, findings: Findings) -> Guard | N
             keywords = findings.read_keywords(guard, spec.config, (*at, "config"), ["secrets"])
             if findings.errors > errors:
                 return None
+            if spec.type == "content" and isinstance(patterns := keywords.get("deny_patterns"), list):
+                # Checking their type compiles them, and a compiled pattern would not ignore case.
+                keywords["deny_patterns"] = [getattr(each, "pattern", each) for each in patterns]
             guard = guard(**keywords)
         elif spec.config:
             raise ConfigError(f"{spec.python} is not a class, so it takes no 'config'.")
