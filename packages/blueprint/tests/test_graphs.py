@@ -245,3 +245,14 @@ async def test_templates_are_filled_in_at_any_depth_of_a_tools_arguments(graph_o
     assert (await graph.run("main", "tea")).output == repr((["amy"], {"text": "re tea", "copies": [2, None]}))
     with pytest.raises(BlueprintError, match=r"arguments\.to\[0\]"):
         mail("{{ nobody }}")
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["{{ input.replace('', input) }}", "{{ input.split('').join(input) }}", "{{ input }}" * 4_000],
+    ids=["replace", "join", "template"],
+)
+async def test_a_template_cannot_fill_the_memory(graph_of, template):
+    graph = compile_blueprint(graph_of({"a": {"input": template}}), model=speaking())
+    with pytest.raises(ExpressionError, match="text of over"):
+        await graph.run("main", "x" * 10_000)

@@ -156,3 +156,11 @@ def test_only_phone_numbers_load_their_library():
         "assert 'phonenumbers' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_linear_patterns_cannot_backtrack():
+    guard = ContentGuard(deny_patterns=["(a+)+b", re.compile("ACME")], linear=True)
+    assert guard.check("a" * 100_000 + " acme").passed
+    assert not guard.check("\ud800 AAB").passed
+    with pytest.raises(ConfigError, match="look-around"):
+        ContentGuard(deny_patterns=["a(?=b)"], linear=True)

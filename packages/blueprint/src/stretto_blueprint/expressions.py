@@ -13,6 +13,9 @@ from stretto_protocols import describe
 
 #: The parser recurses in native code, where running out of stack would end the process.
 MAX_EXPRESSION_CHARS = 1_000
+#: More than any model reads. A short expression could otherwise fill all memory.
+MAX_TEXT_CHARS = 32 * 2**20
+_TOO_LONG = f"it makes a text of over {MAX_TEXT_CHARS:,} characters."
 
 #: The JSON Schema of each name that an expression may read, as far as it is known.
 Variables = Mapping[str, Mapping[str, Any]]
@@ -44,7 +47,23 @@ _PATH = re.compile(r"(?<![\w.])([A-Za-z_]\w*)((?:\.[A-Za-z_]\w*\b(?!\s*\())+)")
 def _extensions() -> dict[str, Any]:
     from cel.stdlib import STDLIB_FUNCTIONS
 
-    return {name: STDLIB_FUNCTIONS[name] for name in _EXTENSIONS}
+    return {name: STDLIB_FUNCTIONS[name] for name in _EXTENSIONS} | {"join": _join, "replace": _replace}
+
+
+def _require_short(chars: int) -> None:
+    if chars > MAX_TEXT_CHARS:
+        raise ValueError(_TOO_LONG)
+
+
+def _join(items: list[str], separator: str = "") -> str:
+    _require_short(sum(map(len, items)) + len(separator) * (len(items) - 1))
+    return separator.join(items)
+
+
+def _replace(text: str, old: str, new: str, limit: int = -1) -> str:
+    count = text.count(old) if limit < 0 else min(limit, text.count(old))
+    _require_short(len(text) + count * (len(new) - len(old)))
+    return text.replace(old, new, limit)
 
 
 class Expression:
@@ -139,10 +158,14 @@ class Template:
         self.reads = [name for expression in self._expressions for name in expression.reads]
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
-        filled = [expression(values) for expression in self._expressions]
-        if len(filled) == 1 and not "".join(self._texts).strip():
-            return filled[0]
-        return "".join(text + as_text(value) for text, value in zip(self._texts, [*filled, ""], strict=True))
+        if len(self._expressions) == 1 and not "".join(self._texts).strip():
+            return self._expressions[0](values)
+        parts, chars = [self._texts[0]], 0
+        for expression, after in zip(self._expressions, self._texts[1:], strict=True):
+            parts += (filled := as_text(expression(values)), after)
+            if (chars := chars + len(filled)) > MAX_TEXT_CHARS:
+                raise expression.failure(_TOO_LONG)
+        return "".join(parts)
 
 
 class Nested:

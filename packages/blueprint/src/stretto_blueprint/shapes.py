@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
+from functools import cache
 from typing import Any
 
 from stretto_blueprint.errors import Location, dotted
 from stretto_blueprint.findings import Findings
-from stretto_protocols import GuardrailResult, estimate_tokens
+from stretto_protocols import ConfigError, GuardrailResult, estimate_tokens
 
 _ONE_SCHEMA = ("items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else")
 _MANY_SCHEMAS = (
@@ -60,12 +62,31 @@ def _check_keywords(schema: Any, at: Location, known: list[str], findings: Findi
                 _check_keywords(inner, (*at, keyword, key), known, findings)
 
 
+@cache
+def validator_class() -> Any:
+    """It matches `pattern` in linear time, unless that looks around or refers back."""
+    from jsonschema import Draft202012Validator, ValidationError, validators
+
+    from stretto_patterns.guardrails.linear import linear_search
+
+    def pattern(validator: Any, regex: str, value: Any, schema: Any) -> Iterator[ValidationError]:
+        search: Callable[[str], object]
+        try:
+            search = linear_search(regex)
+        except ConfigError:
+            search = re.compile(regex).search
+        if isinstance(value, str) and not search(value):
+            yield ValidationError(f"{value!r} does not match {regex!r}")
+
+    return validators.extend(Draft202012Validator, {"pattern": pattern})  # type: ignore[no-untyped-call]
+
+
 def _misfit(schema: Mapping[str, Any], value: Any) -> str:
     """Why the value does not fit, or nothing."""
-    from jsonschema import Draft202012Validator as Validator
     from jsonschema.exceptions import best_match
 
-    problem = best_match(Validator(dict(schema), format_checker=Validator.FORMAT_CHECKER).iter_errors(value))
+    kind = validator_class()
+    problem = best_match(kind(dict(schema), format_checker=kind.FORMAT_CHECKER).iter_errors(value))
     return f"{dotted(tuple(problem.absolute_path))} {problem.message[:300]}".strip() if problem else ""
 
 

@@ -71,8 +71,8 @@ def contains(text: str | Sequence[str] | None = None, *, ignore_case: bool = Tru
     return Evaluator("contains", {"text": text, "ignore_case": ignore_case}, check)
 
 
-def json_schema(schema: Mapping[str, Any] | None = None) -> Evaluator:
-    """The answer is JSON that fits `schema`; without one, any JSON."""
+def json_schema(schema: Mapping[str, Any] | None = None, *, validator_class: Any = None) -> Evaluator:
+    """The answer is JSON that fits `schema`; without one, any JSON. `validator_class` is jsonschema's."""
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.exceptions import best_match
     from referencing import Registry
@@ -82,7 +82,7 @@ def json_schema(schema: Mapping[str, Any] | None = None) -> Evaluator:
     except SchemaError as error:
         raise ConfigError(f"json_schema was given an invalid schema: {error.message}.") from None
     # An empty registry, or a $ref to an address would be fetched.
-    validator = Draft202012Validator(dict(schema or {}), registry=Registry())
+    validator = (validator_class or Draft202012Validator)(dict(schema or {}), registry=Registry())
 
     def check(case: Case, run: Observation) -> Verdict:
         value = read_json(run.output if run.parsed is None else describe(run.parsed))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from stretto_patterns.guardrails.linear import linear_search
 from stretto_patterns.guardrails.options import listed, stages_from
 from stretto_protocols import ConfigError, GuardrailResult
 
@@ -33,7 +34,8 @@ class ContentGuard:
     """Stops text that holds a denied word or phrase, or matches a denied regular expression.
 
     Words match whole, in any case. A pattern may match text of any length, so patterns turn streaming
-    off unless `lookback` gives the length of their longest match.
+    off unless `lookback` gives the length of their longest match. With `linear`, no pattern can take long,
+    and none may look around or refer back.
     """
 
     def __init__(
@@ -42,11 +44,18 @@ class ContentGuard:
         deny_patterns: Iterable[str | re.Pattern[str]] | None = None,
         *,
         lookback: int | None = None,
+        linear: bool = False,
         stages: Iterable[str] = ("input", "output", "tool_call"),
     ) -> None:
         self.deny_words = listed(deny_words)
         patterns = [deny_patterns] if isinstance(deny_patterns, str | re.Pattern) else deny_patterns or ()
         self.deny_patterns = [_compiled(pattern, index) for index, pattern in enumerate(patterns)]
+        self._searches = [
+            linear_search(f"(?i){each.pattern}" if each.flags & re.IGNORECASE else each.pattern)
+            if linear
+            else each.search
+            for each in self.deny_patterns
+        ]
         self.stages = stages_from(stages)
         if lookback is not None and lookback < 0:
             raise ConfigError(f"lookback must be 0 or more, not {lookback}.")
@@ -73,8 +82,8 @@ class ContentGuard:
                     if phrase in spaced:
                         return GuardrailResult(False, f"The text holds a denied word (deny_words[{index}]).")
         readings = {content, _visible(content)} if self.deny_patterns else ()
-        for index, pattern in enumerate(self.deny_patterns):
-            if any(map(pattern.search, readings)):
+        for index, search in enumerate(self._searches):
+            if any(map(search, readings)):
                 return GuardrailResult(False, f"The text matches a denied pattern (deny_patterns[{index}]).")
         return GuardrailResult(True)
 
