@@ -113,7 +113,7 @@ def _read(
     # Its other keys may mean anything, so errors about them would mislead.
     if re.fullmatch(r"stretto/v(?!1\Z)[1-9]\d{0,5}", version := str(data.get("api_version"))):
         raise _unreadable(
-            name, f"Its api_version is {version}, and this Stretto reads stretto/v1. Upgrade it."
+            name, f"Its api_version is '{version}', and this Stretto reads 'stretto/v1'. Upgrade it."
         )
     if data.get("api_version") != "pyagent/v1" and "$" in text:
         root = substitute(root, env, references)

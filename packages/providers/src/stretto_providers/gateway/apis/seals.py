@@ -13,7 +13,8 @@ MARK = "stretto.1."
 
 
 def is_seal(value: object) -> bool:
-    return isinstance(value, str) and value.startswith(MARK)
+    """Of any version, so that a later release's is never sent to a vendor as that vendor's own."""
+    return isinstance(value, str) and value.startswith("stretto.")
 
 
 class Sealer:
@@ -39,6 +40,8 @@ class Sealer:
 
     def open(self, seal: str) -> list[tuple[int, Reasoning]]:
         """Each piece of reasoning with its place in its message; none if the seal is not ours."""
+        if not seal.startswith(MARK):
+            return []
         try:
             data = urlsafe_b64decode(seal.removeprefix(MARK))
         except ValueError:
