@@ -1,0 +1,10 @@
+PRAGMA application_id = 1400140354;
+PRAGMA user_version = 1;
+PRAGMA journal_mode = wal;
+BEGIN TRANSACTION;
+CREATE TABLE days (budget TEXT, day TEXT, spent REAL NOT NULL, PRIMARY KEY (budget, day)) WITHOUT ROWID;
+INSERT INTO "days" VALUES('usd:desk','2027-01-02',0.0002);
+CREATE TABLE holds (id INTEGER PRIMARY KEY AUTOINCREMENT, budget TEXT, day TEXT, amount REAL, seen REAL);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('holds',1);
+COMMIT;

@@ -1,0 +1,10 @@
+PRAGMA application_id = 1400140363;
+PRAGMA user_version = 1;
+PRAGMA journal_mode = wal;
+BEGIN TRANSACTION;
+CREATE TABLE keys (hash BLOB PRIMARY KEY, id TEXT UNIQUE, name TEXT UNIQUE, data BLOB) WITHOUT ROWID;
+INSERT INTO "keys" VALUES(X'CF658C3CFCCF6393B1646900A0A6907EF0C14EED4481E2B24D5D1FB5A52597E3','key_38093df87cc2f57f','ci',CAST('{"id":"key_38093df87cc2f57f","name":"ci","models":["openai:*"],"daily_usd":5,"daily_tokens":null,"requests_per_minute":null,"admin":false,"created":1798898091.4424753,"project":"default","role":"editor","created_by":null}' AS BLOB));
+CREATE TABLE secrets (name TEXT PRIMARY KEY, value BLOB);
+CREATE TABLE usage (key_id TEXT, day TEXT, model TEXT, calls INT, input_tokens INT, output_tokens INT, cost REAL, unpriced INT, PRIMARY KEY (key_id, day, model)) WITHOUT ROWID;
+INSERT INTO "usage" VALUES('key_38093df87cc2f57f','2027-01-02','openai:small',1,100,10,0.25,0);
+COMMIT;

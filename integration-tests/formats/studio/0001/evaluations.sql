@@ -1,0 +1,15 @@
+PRAGMA application_id = 1400131440;
+PRAGMA user_version = 1;
+PRAGMA journal_mode = wal;
+BEGIN TRANSACTION;
+CREATE TABLE documents (rowid INTEGER PRIMARY KEY, kind TEXT, id TEXT, body BLOB, UNIQUE (id, kind));
+INSERT INTO "documents" VALUES(1,'studio-stop','project:prj_c71a5feabdaa279a.eval_ce06c4049eb73555',CAST('{"stop":false}' AS BLOB));
+INSERT INTO "documents" VALUES(2,'studio-salt','project:prj_c71a5feabdaa279a.eval_ce06c4049eb73555',CAST('{"value":"8cb2ba"}' AS BLOB));
+INSERT INTO "documents" VALUES(3,'studio-spend','project:prj_c71a5feabdaa279a.eval_ce06c4049eb73555',CAST('{"runs":2,"calls":2,"tokens":15,"cost":0.0,"seconds":0.057191043999409885,"helper_tokens":0}' AS BLOB));
+INSERT INTO "documents" VALUES(4,'studio-evaluation','project:prj_c71a5feabdaa279a.eval_ce06c4049eb73555',CAST('{"format":"stretto-evaluation","version":1,"passed":1,"failed":1,"errors":0,"skipped":0,"pass_rate":0.5,"score":0.5,"score_interval":[0.09453120573423074,0.9054687942657692],"evaluator_scores":{"has it":0.5},"cost":0.0,"tokens":7.5,"seconds":0.034098108500074886,"seconds_p95":0.03430995000053372,"calls":2,"reused_calls":0,"unpriced":[],"id":"eval_ce06c4049eb73555","name":"reply","status":"completed","stopped_because":"","pins":{"definition":"a75aaf4eb305","dataset":"deb309789142975b","split":null,"evaluators":{"has it":"ec56a4d3042e"},"repeats":1,"setup":{}},"dataset":"words","planned_runs":2,"spent":{"runs":2,"calls":2,"tokens":15,"cost":0.0,"seconds":0.057191043999409885,"helper_tokens":0},"created":1798898494.1596482}' AS BLOB));
+CREATE TABLE items (rowid INTEGER PRIMARY KEY, owner TEXT, kind TEXT, id TEXT, body BLOB, UNIQUE (owner, kind, id));
+INSERT INTO "items" VALUES(1,'project:prj_c71a5feabdaa279a.eval_ce06c4049eb73555','result','0.3b98e3c88e9e',CAST('{"key":"3b98e3c88e9e","repeat":0,"status":"passed","score":1.0,"run_id":"eval_ce06c4049eb73555.8cb2ba125f0d811bc7.0","case_digest":"8072beed95ad","input":"yes","expected":"yes","output":"[mock] yes","reason":"","code":"","verdicts":{"has it":{"status":"passed","score":1.0,"reason":""}},"steps":[{"seq":1,"kind":"model","name":"mock:echo","node":"clerk","input":"yes","output":"[mock] yes","failed":false}],"cost":0.0,"tokens":8,"calls":1,"reused_calls":0,"seconds":0.03430995000053372}' AS BLOB));
+INSERT INTO "items" VALUES(2,'project:prj_c71a5feabdaa279a.eval_ce06c4049eb73555','result','0.129ca177d2d3',CAST('{"key":"129ca177d2d3","repeat":0,"status":"failed","score":0.0,"run_id":"eval_ce06c4049eb73555.8cb2ba24e96e5d5e05.0","case_digest":"d0be04361790","input":"no","expected":"yes","output":"[mock] no","reason":"The answer must contain: yes","code":"","verdicts":{"has it":{"status":"failed","score":0.0,"reason":"The answer must contain: yes"}},"steps":[{"seq":1,"kind":"model","name":"mock:echo","node":"clerk","input":"no","output":"[mock] no","failed":false}],"cost":0.0,"tokens":7,"calls":1,"reused_calls":0,"seconds":0.033886266999616055}' AS BLOB));
+CREATE INDEX documents_in_order ON documents (kind, rowid);
+CREATE INDEX items_in_order ON items (owner, kind, rowid);
+COMMIT;
