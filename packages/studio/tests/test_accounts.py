@@ -4,6 +4,10 @@ import httpx2
 import pytest
 from oidc_provider_mock import run_server_in_thread
 
+from stretto_studio.services.accounts import sessions
+from stretto_studio.services.accounts.passwords import Throttle
+from stretto_studio.services.errors import ThrottledError
+
 PASSWORD = "correct horse battery"
 
 
@@ -184,6 +188,9 @@ def test_openid_connect_admits_the_invited_and_the_domain(serve, provider):
     assert sign_in("two", "guest@elsewhere.test", verified=False) == refused
     assert sign_in("two", "guest@elsewhere.test")[1]["id"] == invited["id"]
     assert sign_in("three", "guest@elsewhere.test") == refused
+    api("POST /users", {"email": "kim@elsewhere.test"})
+    assert sign_in("four", "\N{KELVIN SIGN}im@elsewhere.test") == refused
+    assert sign_in("four", "no address") == refused
     assert sign_in("one", "one@team.test", finisher=api.using()) == ("/sign-in?error=not_signed_in", None)
 
 
@@ -196,3 +203,44 @@ def test_the_users_command_makes_accounts_that_can_sign_in(stretto, serve):
     assert browser("POST /session", {"email": "ops@example.test", "password": PASSWORD})["user"]["admin"]
     stretto("users", "delete", "ops@example.test")
     browser("GET /projects", status=401)
+
+
+def test_a_sign_in_that_a_new_password_overtakes_leaves_no_session(database, serve, monkeypatch):
+    api, matches = serve(), sessions.matches
+    user = api("POST /users", {"email": "ops@example.test", "password": PASSWORD})
+
+    def overtaken(password, stored):
+        api(f"PATCH /users/{user['id']}", {"password": "another long password"})
+        return matches(password, stored)
+
+    monkeypatch.setattr(sessions, "matches", overtaken)
+    api.using()("POST /session", {"email": "ops@example.test", "password": PASSWORD}, 401)
+
+
+def test_an_ipv6_network_is_one_address_to_the_throttle(serve):
+    database = serve().studio.database
+    for host in range(10):
+        Throttle(database, "ops@example.test", f"2001:db8::{host}").count()
+    with pytest.raises(ThrottledError):
+        Throttle(database, "ops@example.test", "2001:db8::ffff").count()
+    Throttle(database, "ops@example.test", "2001:db8:1::1").count()
+
+
+def test_a_proxys_password_is_no_key_and_no_key_is_logged(serve, caplog):
+    api = serve()
+    browser = signed_up(api, "ops@example.test")
+    assert browser.get("/api/projects", auth=("proxy", "password")).status_code == 200
+    secret = api("POST /keys", {"name": "gateway"})["secret"]
+    api.using()("POST /session", {"token": secret}, 403)
+    caplog.set_level("INFO", "stretto")
+    api(f"DELETE /keys/{secret}", status=404)
+    api.cleanup.close()
+    assert [each.facts["path"] for each in caplog.records if each.msg == "request"][-1] == "/api/keys/[key]"
+
+
+def test_the_keys_command_gives_a_projects_key_only_that_project(stretto, serve):
+    assert "default (Default)" in stretto("keys", "create", "ci", "--project", "defualt", code=2).stderr
+    secret = stretto("keys", "create", "ci", "--project", "default", "--role", "viewer", "--json").data["key"]
+    viewer = serve("desk.yaml").using(secret)
+    assert [each["id"] for each in viewer("GET /projects")["items"]] == ["default"]
+    assert viewer.get("/v1/models").json()["data"] == []

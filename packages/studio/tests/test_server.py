@@ -74,13 +74,17 @@ async def test_jobs_outlast_a_stop_and_a_failure_and_never_overlap(database):
 def test_the_dashboard_opens_a_browser_signed_in_and_logs_json(spawn, project):
     opened = project / "opened.txt"
     browser = f"{sys.executable} -c \"import sys; open('opened.txt', 'w').write(sys.argv[1])\" %s"
-    process = spawn("dashboard", "--port", "0", "--json", env=os.environ | {"BROWSER": browser})
+    process = spawn("dashboard", "desk.yaml", "--port", "0", "--json", env=os.environ | {"BROWSER": browser})
     started = json.loads("".join(iter(process.stdout.readline, "}\n")) + "}")
     while not (opened.exists() and opened.read_text()):
         time.sleep(0.02)
     for link in (opened.read_text(), started["link"]):
         with httpx2.Client(base_url=started["url"]) as http:
-            http.get(link)
+            page = http.get(link).headers["location"]
+            assert (
+                http.get(page.replace("/p/", "/api/projects/").removesuffix("/overview")).json()["name"]
+                == "desk"
+            )
             assert http.post("/api/projects", json={"name": "first"}).status_code == 201
     process.send_signal(signal.SIGTERM)
     log = process.communicate()[1]

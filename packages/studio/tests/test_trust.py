@@ -79,7 +79,8 @@ def test_whatever_reaches_beyond_the_operators_choices_is_refused_with_its_place
         "agents.a.settings.extra": {"api_base": server.url},
         "agents.a.prompt": "${PRIVATE}",
         "agents.a.description": "${PRIVATE:-x}",
-        "agents.a.output.pattern": "(a+)+b",
+        "agents.a.output.pattern": "(?=a)b",
+        "agents.a.output.patternProperties": {"a": {}},
         "observability.tracing.endpoint": server.url,
         "observability.tracing.exporter": "otlp",
         "metadata.added_later": "x",
@@ -119,7 +120,8 @@ def test_each_key_of_the_schema_has_been_judged():
         return 1
 
     assert {".".join(at) for at, _ in refusals(sample(schema), ())} == {
-        *(f"tools.x.{key}" for key in ("python", "mcp", "discovery", "sandbox", "writer")),
+        *(f"tools.x.{key}" for key in ("python", "mcp", "discovery", "sandbox", "writer", "memory")),
+        "tools.x.read_only",
         *(f"providers.x.{key}" for key in ("base_url", "api_key_env", "price")),
         "guardrails.x.python",
         "agents.x.settings.extra",
@@ -240,6 +242,8 @@ def test_a_variant_of_a_served_file_is_not_trusted():
         ]:
             with pytest.raises(BlueprintError, match=f"{section}.{name}"):
                 build(section, name, **changes)
+        with pytest.raises(BlueprintError, match=r"metadata\.name"):  # it would get a daily budget of its own
+            studio.definitions.build(pinned, pinned.blueprint | {"metadata": {"name": "another"}})
 
 
 @pytest.mark.parametrize(
@@ -253,3 +257,87 @@ def test_a_wrong_config_says_where(text, message):
     Path("config.yaml").write_text(text)
     with pytest.raises(ConfigError, match=message):
         load_config(Path("config.yaml"))
+
+
+def test_no_uploaded_regular_expression_backtracks(api, server):
+    """Python's matcher would not finish any of these."""
+    slow, long = ".*.*=x", "a" * 50_000
+    changes = {
+        "guardrails.g": {"type": "content", "config": {"deny_patterns": [slow, "^forbid+en"]}},
+        "workflows.w.guardrails": ["g"],
+        "contracts.w.input": {"not": {"pattern": slow}},
+    }
+    project = api("POST /blueprints/import", {"yaml": blueprint(changes)})["project"]["id"]
+    for refused in ("FORBIDDEN", "a=x"):
+        api("POST /runs", {"workflow": "w", "input": refused}, 422)
+    server.script.append(f'"{long}"')
+    run = api.until(
+        f"/runs/{api('POST /runs', {'workflow': 'w', 'input': long})['id']}", "completed", "failed"
+    )
+    assert run["error"] is None
+    schema = {"$ref": "#/$defs/text", "$defs": {"text": {"pattern": slow}}}
+    new = {"name": "shape", "kind": "json_schema", "config": {"schema": schema}}
+    scoring = {"evaluators": [api("POST /evaluators", new, project=project)["id"]]}
+    assert api(f"POST /runs/{run['id']}/evaluations", scoring)["status"] == "failed"
+
+
+def test_what_is_short_but_multiplies_is_refused(api):
+    def issues(changes):
+        found = api("POST /blueprints/validate", {"yaml": blueprint(changes)})["issues"]
+        return [each["path"] for each in found if each["severity"] == "error"]
+
+    def templated(cel):
+        nodes = {"a": {"input": f"Go: {{{{ {cel} }}}}"}}
+        return issues({"workflows.w": {"pattern": "graph", "graph": {"nodes": nodes}}})
+
+    for cel in (
+        "[1, 2].all(x, [1, 2].all(y, true))",
+        "[1, 2].all(x, r'\\' != '' && [1, 2].all // '\n (y, true))",
+        "[input].map(x, x + x).map(x, x + x)",
+        "input.split('').exists(x, input.contains(x + '!'))",
+        "[input].map(x, x.replace('', x))",
+    ):
+        assert templated(cel) == ["workflows.w.graph.nodes.a.input"], cel
+    assert (
+        templated("input.split(',').filter(x, size(x) > 1 && x != 'all(').map(x, x.trim()).join(input)") == []
+    )
+
+    nested = {f"w{n}": {"pattern": "voting", "agents": {"voters": [f"w{n + 1}"] * 8}} for n in range(15)}
+    assert issues({"workflows": nested | {"w15": BASE["workflows"]["w"]}}) == ["workflows"]
+    many = blueprint({"workflows": {f"w{n}": BASE["workflows"]["w"] for n in range(201)}})
+    assert "at most 200" in api("POST /blueprints/import", {"yaml": many}, 422)["error"]["message"]
+    aliases = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+    assert "max_values" in api("POST /blueprints/import", {"yaml": aliases}, 422)["error"]["message"]
+
+    doubling = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)} | {"d40": {}}
+    for schema in ({"$ref": "#/$defs/d0", "$defs": doubling}, {"items": {"$ref": "#"}}):
+        assert not api("POST /evaluators/validate", {"kind": "json_schema", "config": {"schema": schema}})[
+            "valid"
+        ]
+
+
+def test_a_keys_limits_cover_health_checks_judges_and_proposers(api, server):
+    def key(name, **limits):
+        return api.using(api("POST /keys", {"name": name, "project": "default", **limits})["secret"])
+
+    check = ("POST /providers/health", {"model": "house"})
+    hurried = key("hurried", requests_per_minute=1)
+    assert hurried(*check)["status"] == "healthy"
+    hurried(*check, 429)
+    key("broke", daily_usd=0)(*check, 429)
+    spent = {each["name"]: each["today"]["calls"] for each in api("GET /keys", project="default")["items"]}
+    assert (spent, len(server.requests)) == ({"broke": 0, "hurried": 1}, 1)
+
+    narrow = key("narrow", models=["w"])
+    narrow("POST /blueprints/import", {"yaml": blueprint()})
+    judge = narrow("POST /evaluators", {"name": "j", "kind": "llm_judge", "config": {"model": "house"}})
+    dataset = narrow("POST /datasets", {"name": "d", "cases": [{"input": "a"}]})
+    for route, wish in [
+        ("evaluations", {"dataset": dataset["id"], "evaluators": [judge["id"]]}),
+        ("optimizations", {"bundle": "extraction", "proposer": "house"}),
+        ("v1/harness/experiments", {"bundle": "extraction", "candidates": [{"model": "house"}]}),
+    ]:
+        assert (
+            "may not use 'house'"
+            in narrow(f"POST /{route}", {"workflow": "w", **wish}, 403)["error"]["message"]
+        )

@@ -124,7 +124,7 @@ def test_an_evaluator_is_validated_and_only_a_change_makes_a_revision(shop):
     api("POST /evaluators", {"name": "code", "kind": "checks.py:polite"}, status=422)
     for kind, config, path in [
         ("json_schema", {"schema": {"type": "words"}}, "config"),
-        ("json_schema", {"schema": {"pattern": "(a+)+$"}}, "config.schema"),
+        ("json_schema", {"schema": {"pattern": "(?=a)b"}}, "config.schema"),
         ("harness_compliance", {}, "config"),
         ("tool_usage", {"max_calls": -1}, "config.max_calls"),
         ("llm_judge", {"model": "litellm:not-offered"}, "config.model"),

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -53,9 +55,15 @@ def create_key(
     from stretto_studio.cli.terminal import show
 
     with key_store(json, home) as store:
+        models = model or ["*"]
+        if project is not None:
+            from stretto_studio.services.access import NO_MODELS
+
+            _require_project(project, admin)
+            models = model or [NO_MODELS]  # the gateway serves other projects' workflows too
         secret = store.create(
             name,
-            models=model or "*",
+            models=models,
             daily_usd=daily_usd,
             daily_tokens=daily_tokens,
             requests_per_minute=rpm,
@@ -66,6 +74,21 @@ def create_key(
         report(json, {**vars(store.get(name)), "key": secret}, "It is shown only this once:")
         if not json:
             show(secret)
+
+
+def _require_project(project_id: str, admin: bool) -> None:
+    from stretto_protocols import ConfigError
+    from stretto_studio.services.access import OPERATOR
+    from stretto_studio.services.paging import everything
+    from stretto_studio.studio import Studio
+
+    if admin:
+        raise ConfigError("An admin key has every project, so give it none.")
+    with Studio() as studio:
+        known = {each.id: each.name for each in everything(partial(studio.projects.list, OPERATOR))}
+    if project_id not in known:
+        listed = ", ".join(f"{id} ({name})" for id, name in islice(known.items(), 20))
+        raise ConfigError(f"No project has the id '{project_id}'. The newest are {listed}.")
 
 
 @app.command("list")

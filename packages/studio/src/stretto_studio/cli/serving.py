@@ -110,10 +110,12 @@ def _announce(server: Server, url: str, json: bool, link: bool, browser: bool) -
     if link:
         # A ticket works once, so neither the browser's history nor its command line holds a key.
         here = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
-        address = f"{here}/?token={server.studio.sessions.ticket()}"
+        first = next(iter(server.studio.definitions.files.projects.values()), None)
+        page = f"{here}/p/{first}/overview" if first else f"{here}/"
+        address = f"{page}?token={server.studio.sessions.ticket()}"
         terminal.say(f"This link signs you in, once: {address}")
         if browser:
-            _open(f"{here}/?token={server.studio.sessions.ticket()}")
+            _open(f"{page}?token={server.studio.sessions.ticket()}")
     if secret:
         terminal.say("Its first key is shown only this once:")
     elif "owner" in known:

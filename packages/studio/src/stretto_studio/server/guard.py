@@ -6,6 +6,7 @@ import asyncio
 import ipaddress
 import json
 import logging
+import re
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
@@ -16,7 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stretto_protocols import ConfigError
+from stretto_protocols import ConfigError, scrub
 from stretto_providers import GatewayError
 from stretto_providers.gateway.delivery import ClientLeft, read_json
 from stretto_studio.server.cookies import Cookie
@@ -30,6 +31,9 @@ logger = logging.getLogger("stretto.api")
 #: The only routes of the API that answer someone who is not signed in.
 PUBLIC = frozenset({"/api/health", "/api/session", "/api/oidc/start", "/api/oidc/callback"})
 
+#: Someone may well try to revoke a key by its secret.
+_KEY = re.compile(r"stretto-[\w-]{43}")
+
 _HEADERS = {
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
@@ -42,6 +46,7 @@ _HEADERS = {
 class Guard:
     def __init__(self, app: ASGIApp, studio: Studio, cookie: Cookie) -> None:
         self._app, self._sessions, self._cookie = app, studio.sessions, cookie
+        self._keys = studio.keys
         self._limits, self._origin = studio.config.limits, (studio.settings.public_base_url or "").lower()
         self._hosts = {"localhost", urlsplit(self._origin).hostname or "localhost"}
         self._hosts.update(studio.settings.allowed_hosts)
@@ -62,9 +67,11 @@ class Guard:
             self._check_host(request.headers)
             if f"{scope['path']}/".startswith("/api/"):
                 self._check_origin(request.headers)
-                scope["user"] = caller = await asyncio.to_thread(self._identify, request)
-                if caller is None and scope["path"] not in PUBLIC:
-                    raise NotSignedInError("Sign in, or send a key as 'Authorization: Bearer KEY'.")
+                scope["user"] = caller = await self._identify(request)
+                if scope["path"] not in PUBLIC:
+                    if caller is None:
+                        raise NotSignedInError("Sign in, or send a key as 'Authorization: Bearer KEY'.")
+                    caller.require_api()
                 receive = await self._read_body(scope, receive, caller)
             await self._app(scope, receive, answer)
         except ClientLeft:
@@ -76,7 +83,11 @@ class Guard:
         # An open UI reads all the time, so reads are logged only when asked for.
         level = logging.DEBUG if scope["method"] in ("GET", "HEAD") and status < 400 else logging.INFO
         if logger.isEnabledFor(level):
-            facts = {"method": scope["method"], "path": scope["path"], "status": status}
+            facts = {
+                "method": scope["method"],
+                "path": _KEY.sub("[key]", scrub(scope["path"])),
+                "status": status,
+            }
             facts |= {"ms": round((perf_counter() - began) * 1_000, 1), "caller": caller and caller.name}
             logger.log(level, "request", extra={"facts": facts})
 
@@ -95,12 +106,16 @@ class Guard:
                 "Pages of another Origin cannot use this API. Behind a proxy, set STRETTO_PUBLIC_BASE_URL."
             )
 
-    def _identify(self, request: HTTPConnection) -> Caller | None:
+    async def _identify(self, request: HTTPConnection) -> Caller | None:
         headers = request.headers
-        if secret := headers.get("authorization", "").rpartition(" ")[2] or headers.get("x-api-key"):
-            return self._sessions.caller_with_key(secret)
+        scheme, _, given = headers.get("authorization", "").rpartition(" ")
+        # A browser behind a proxy with a password of its own sends that with every request.
+        if secret := (scheme.lower() != "basic" and given) or headers.get("x-api-key"):
+            if self._keys.is_remote:
+                return await asyncio.to_thread(self._sessions.caller_with_key, secret)
+            return self._sessions.caller_with_key(secret)  # quicker than a thread, and it never waits
         token = self._cookie.read(request)
-        return self._sessions.caller_in_session(token) if token else None
+        return await asyncio.to_thread(self._sessions.caller_in_session, token) if token else None
 
     async def _read_body(self, scope: Scope, receive: Receive, caller: Caller | None) -> Receive:
         """Every body is a JSON object within the limits, whatever type it claims to be."""

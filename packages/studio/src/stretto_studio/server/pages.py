@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from stretto_studio.server.cookies import Cookie
 from stretto_studio.server.frames import frame_at
 from stretto_studio.services.accounts.models import Credentials
-from stretto_studio.services.errors import NotSignedInError
+from stretto_studio.services.errors import ForbiddenError, NotSignedInError
 from stretto_studio.studio import Studio
 
 _POLICY = (
@@ -44,7 +44,8 @@ class Pages:
         path = "/" + quote(request.scope["path"].lstrip("/"))
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
         given = Credentials(token=request.query_params["token"][:1_000])
-        with suppress(NotSignedInError):  # the page then asks them to sign in, unless they are already
+        # The page then asks them to sign in, unless they are already.
+        with suppress(NotSignedInError, ForbiddenError):
             self._cookie.write(response, await asyncio.to_thread(self._sessions.sign_in, given, ""))
         return response
 

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 _RANK = {role: rank for rank, role in enumerate(get_args(Role))}
 
+#: The `models` of a project's key that is kept out of the gateway. No name matches it.
+NO_MODELS = "(none)"
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -41,6 +44,16 @@ class Caller:
     def require_admin(self) -> None:
         if not self.admin:
             raise ForbiddenError("Only an admin of the server can do this.")
+
+    def require_allowed(self, *names: str) -> None:
+        """That a key's `models` have one of the names. One with `NO_MODELS` has all of its project."""
+        key = self.key
+        if key and NO_MODELS not in key.models and not any(map(key.allows, names)):
+            raise ForbiddenError(f"This key may not use '{names[0]}'. It may use: {', '.join(key.models)}.")
+
+    def require_api(self) -> None:
+        if self.key and not (self.admin or self.roles):
+            raise ForbiddenError("This key is only for the gateway. Use one with a project, or an admin's.")
 
     def sees(self, column: sa.ColumnElement[Any], project_id: str | None = None) -> sa.ColumnElement[bool]:
         """The condition that `column` is one of the caller's projects, or that one of them."""

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import FileResponse
 
-from stretto_studio.server.parameters import InProject, Services, Who
+from stretto_studio.server.parameters import InProject, Services, Starter, Who
 from stretto_studio.services.definitions import manual
 from stretto_studio.services.definitions.views import (
     Catalog,
@@ -40,7 +40,7 @@ async def get_providers(studio: Services, caller: Who, project: InProject = None
 
 @router.post("/providers/health")
 async def check_model(
-    studio: Services, caller: Who, question: HealthQuestion, project: InProject = None
+    studio: Services, caller: Starter, question: HealthQuestion, project: InProject = None
 ) -> ModelHealth:
     """Makes one call of a few tokens."""
     return await studio.offerings.health(caller, project, question.model)

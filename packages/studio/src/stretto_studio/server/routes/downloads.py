@@ -11,7 +11,7 @@ from stretto_studio.services.measuring.models.work import Download
 #: The arguments of a route that returns one.
 FILE: dict[str, Any] = {
     "response_class": Response,
-    "responses": {200: {"description": "A file.", "content": {"*/*": {"schema": {"type": "string"}}}}},
+    "responses": {200: {"description": "A file.", "content": {"*/*": {"schema": {}}}}},
 }
 
 

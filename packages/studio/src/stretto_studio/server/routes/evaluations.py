@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from stretto_studio.server.parameters import InProject, Paged, Services, Who
+from stretto_studio.server.parameters import InProject, Paged, Services, Starter, Who
 from stretto_studio.server.routes.downloads import FILE, as_file
 from stretto_studio.services.measuring.models.evaluations import (
     CaseChange,
@@ -144,6 +144,6 @@ def export_evaluation(
 
 
 @router.post("/runs/{run_id}/evaluations")
-async def score_run(studio: Services, caller: Who, run_id: str, scoring: RunScoring) -> CaseResult:
+async def score_run(studio: Services, caller: Starter, run_id: str, scoring: RunScoring) -> CaseResult:
     """Scores a completed run, without running or changing it."""
     return await studio.evaluations.score_run(caller, run_id, scoring)

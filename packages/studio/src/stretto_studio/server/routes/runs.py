@@ -9,10 +9,8 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, Field
 
-from stretto_providers import GatewayError
-from stretto_studio.server.parameters import InProject, Paged, Services, Who
+from stretto_studio.server.parameters import InProject, Paged, Services, Starter, Who
 from stretto_studio.services.access import Caller
-from stretto_studio.services.errors import ThrottledError
 from stretto_studio.services.paging import Page, Paging
 from stretto_studio.services.runs.events import ProjectEvent, RunEvent
 from stretto_studio.services.runs.models import (
@@ -54,23 +52,12 @@ def _events(model: type) -> dict[int | str, dict[str, Any]]:
     return {200: {"model": model, "content": {EventStream.media_type: {"schema": {"type": "object"}}}}}
 
 
-async def _within_rate(request: Request, caller: Who) -> Caller:
-    """A key has one rate, for the gateway's calls and the runs that it starts."""
-    try:
-        if caller.key:
-            request.app.state.gateway.rates.admit(caller.key)
-    except GatewayError as error:
-        raise ThrottledError(str(error), int(error.headers["retry-after"])) from None
-    return caller
-
-
 async def _identify_again(request: Request, studio: Services, caller: Who) -> Any:
     if token := caller.key is None and request.app.state.cookie.read(request):
         return lambda: studio.sessions.caller_in_session(token)
     return lambda: caller if caller.key and studio.keys.with_id(caller.key.id) else None
 
 
-Starter = Annotated[Caller, Depends(_within_rate)]
 WhoNow = Annotated[Callable[[], Caller | None], Depends(_identify_again)]
 LastEventId = Annotated[str | None, Header(max_length=100)]
 After = Annotated[str | None, Query(max_length=100, description="An event's id, if not sent as a header.")]

@@ -6,16 +6,13 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from stretto_protocols import ConfigError, Usage
-from stretto_studio.services.access import Caller
+from stretto_studio.services.access import NO_MODELS, Caller
 from stretto_studio.services.accounts.models import CreatedKey, Key, NewKey, Spend
 from stretto_studio.services.errors import ConflictError, ForbiddenError, NotFoundError
 
 if TYPE_CHECKING:
     from stretto_providers import ApiKey
     from stretto_studio.studio import Studio
-
-#: A pattern that no model's name matches.
-_NO_MODELS = "(none)"
 
 
 class ApiKeys:
@@ -43,7 +40,7 @@ class ApiKeys:
             )
         secret = self._store.create(
             name,
-            models=new.models or [_NO_MODELS if new.project else "*"],
+            models=new.models or [NO_MODELS if new.project else "*"],
             role=new.role if new.project else None,
             created_by=caller.key.created_by if caller.key else caller.user_id,
             **new.model_dump(exclude={"name", "models", "role"}),
@@ -76,7 +73,7 @@ class ApiKeys:
         today = self._store.usage(key, time.strftime("%Y-%m-%d", time.gmtime()))
         return vars(key) | {
             "name": key.name.removesuffix(f"@{key.project}"),
-            "models": [pattern for pattern in key.models if pattern != _NO_MODELS],
+            "models": [pattern for pattern in key.models if pattern != NO_MODELS],
             "created": key.created or None,
             "today": Spend.model_validate(Usage.total(today.values())),
             "total": Spend.model_validate(Usage.total(ever.values())),

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("stretto.api")
 
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
-_FAILURES = (httpx2.HTTPError, jwt.PyJWTError, ValueError, KeyError)
+_FAILURES = (httpx2.HTTPError, jwt.PyJWTError, ValueError, LookupError, TypeError, AttributeError)
 
 
 class OpenIdSignIn:

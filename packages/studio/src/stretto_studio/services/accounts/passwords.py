@@ -6,6 +6,7 @@ import hashlib
 import math
 import threading
 from functools import cache
+from ipaddress import IPv6Address, IPv6Network
 from time import time
 
 from argon2 import PasswordHasher
@@ -41,11 +42,20 @@ def matches(password: str, stored: str | None) -> bool:
         return False
 
 
+def _network(address: str) -> str:
+    """One IPv6 subscriber has a whole /64 of addresses."""
+    try:
+        ip = IPv6Address(address)
+    except ValueError:
+        return address
+    return str(ip.ipv4_mapped or IPv6Network((int(ip), 64), strict=False))
+
+
 class Throttle:
     """Counts an attempt before it is checked, so that guesses sent together are counted too."""
 
     def __init__(self, database: Database, email: str, address: str) -> None:
-        self._database = database
+        self._database, address = database, _network(address)
         # One address cannot use up an account's attempts, and so lock its owner out.
         limits = {f"{email} from {address}": 10, f"from {address}": 100, email: 50}
         self._limits = {hashlib.sha256(name.encode()).hexdigest(): most for name, most in limits.items()}

@@ -6,7 +6,7 @@ import hashlib
 import os
 import secrets
 from time import time
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import sqlalchemy as sa
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
 _TICKET_SECONDS = 300
+_WRONG = "The email address or the password is wrong."
 
 
 class Sessions:
@@ -63,26 +64,37 @@ class Sessions:
             return self._redeem(given.token.strip())
         if given.email is None or given.password is None:
             raise ConfigError("Give an email address and a password, or a key as the token.")
-        return self.begin(user_id=self.check_password(given.email, given.password, address))
+        user = self.check_password(given.email, given.password, address)
+        # A password that was changed while it was being checked must not leave a session behind.
+        unchanged = users.select().filter_by(id=user.id, password_hash=user.password_hash)
+        with self._database.write() as connection:
+            if connection.execute(unchanged.with_for_update()).first() is None:
+                raise NotSignedInError(_WRONG)
+            return self._insert(connection, user_id=user.id)
 
-    def check_password(self, email: str, password: str, address: str) -> str:
-        """The user's id."""
+    def check_password(self, email: str, password: str, address: str) -> sa.Row[Any]:
+        """The user's row."""
         throttle = Throttle(self._database, email, address)
         throttle.count()
         with self._database.read() as connection:
             user = connection.execute(users.select().where(users.c.email == email)).first()
         if not matches(password, user.password_hash if user else None) or user is None:
-            raise NotSignedInError("The email address or the password is wrong.")
+            raise NotSignedInError(_WRONG)
         throttle.forgive()
-        return str(user.id)
+        return user
 
     def begin(self, *, user_id: str | None = None, key_id: str | None = None, ticket: bool = False) -> str:
+        with self._database.write() as connection:
+            return self._insert(connection, user_id, key_id, ticket)
+
+    def _insert(
+        self, connection: sa.Connection, user_id: str | None, key_id: str | None = None, ticket: bool = False
+    ) -> str:
         token = secrets.token_urlsafe(32)
         expires = time() + (_TICKET_SECONDS if ticket else self._settings.session_days * 86_400)
         row = {"token_hash": self._hash(token), "user_id": user_id, "key_id": key_id, "ticket": ticket}
-        with self._database.write() as connection:
-            connection.execute(sessions.delete().where(sessions.c.expires < time()))
-            connection.execute(sessions.insert().values(expires=expires, **row))
+        connection.execute(sessions.delete().where(sessions.c.expires < time()))
+        connection.execute(sessions.insert().values(expires=expires, **row))
         return token
 
     def ticket(self) -> str:
@@ -94,8 +106,9 @@ class Sessions:
             connection.execute(sessions.delete().where(self._is(token)))
 
     def _redeem(self, secret: str) -> str:
-        if key := self._keys.find(secret):
-            return self.begin(key_id=key.id)
+        if (caller := self.caller_with_key(secret)) and caller.key:
+            caller.require_api()
+            return self.begin(key_id=caller.key.id)
         using = sessions.delete().where(self._is(secret), sessions.c.ticket).returning(sessions.c.key_id)
         with self._database.write() as connection:
             key_id = connection.scalar(using)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from stretto_studio.services.access import Caller
 from stretto_studio.services.accounts.models import NewUser, User, UserChange
@@ -72,20 +74,27 @@ class Users:
             connection.execute(users.delete().where(users.c.id == user_id))
         self._studio.api_keys.revoke_made_by(user_id)
 
-    def recognise(self, identity: str, verified_email: str | None, name: str | None) -> str:
+    def recognise(self, identity: str, verified_email: object, name: object) -> str:
         """The id of someone whom the identity provider vouches for. Their address counts only once."""
         with self._database.write() as connection:
             if known := connection.scalar(sa.select(users.c.id).where(users.c.identity == identity)):
                 return str(known)
-            if verified_email is None:
-                raise ForbiddenError("Your identity provider did not confirm an email address.")
-            new = NewUser(email=verified_email, name=(name or "").strip()[:100] or None)
+            new = _vouched_for(verified_email, name)
             invited = users.update().where(users.c.email == new.email, users.c.identity.is_(None))
             if known := connection.scalar(invited.values(identity=identity).returning(users.c.id)):
                 return str(known)
             if new.email.rpartition("@")[2] not in self._studio.settings.oidc_domains:
                 raise ForbiddenError("You have no account here. Ask an admin to add you.")
             return str(_insert(connection, new, identity=identity).id)
+
+
+def _vouched_for(email: object, name: object) -> NewUser:
+    with suppress(ValidationError):
+        new = NewUser.model_validate({"email": email, "name": str(name or "").strip()[:100] or None})
+        # In lower case the Kelvin sign is a plain k, which would make it someone else's address.
+        if new.email.isascii() == str(email).isascii():
+            return new
+    raise ForbiddenError("Your identity provider did not confirm an email address.")
 
 
 def _insert(connection: sa.Connection, new: NewUser, **more: str | None) -> sa.Row[Any]:

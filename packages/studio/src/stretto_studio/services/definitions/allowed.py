@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from string import Formatter
+from itertools import count
 from typing import Any
 
 from stretto_blueprint.errors import Location
+from stretto_studio.services.definitions import costly
 from stretto_studio.services.definitions.documents import listed, mapping
 
 #: Stands for every key of a mapping, and every item of a list.
 _EACH = "*"
-#: A value that is only data, and those that hold regular expressions or `str.format` templates.
-_DATA, _SCHEMA, _REGEXES, _TEMPLATES = object(), object(), object(), object()
+#: What a value is. The texts in the last four are regular expressions, for `str.format`, CEL, or hold CEL.
+_DATA, _SCHEMA, _REGEXES, _FORMATS, _CEL, _TEMPLATES = (object() for _ in range(6))
 
 
 def _keys(names: str, **inner: Any) -> dict[str, Any]:
@@ -27,7 +26,7 @@ PATTERN_CONFIG = _keys(
     "max_replans max_revisions max_rounds max_steps max_subtasks max_turns native neighbor_count normalize "
     "on_rejected on_tie options pass_threshold plan_cache positions rounds shared_context "
     "stop_phrase strategy topology weights",
-    prompts=_TEMPLATES,
+    prompts=_FORMATS,
 )
 GUARD_CONFIG = _keys(
     "deny_words kinds lookback max_chars redact regions stages truncate", deny_patterns=_REGEXES
@@ -42,14 +41,17 @@ ADJUSTABLE = {
 CONNECTION = ("timeout_seconds", "max_retries", "max_concurrency", "requests_per_minute")
 
 _NODE = _keys(
-    "run tool input arguments over max_items next approval retries timeout_seconds",
-    branches={_EACH: _keys("when next")},
+    "run tool max_items next approval retries timeout_seconds",
+    input=_TEMPLATES,
+    arguments=_TEMPLATES,
+    over=_CEL,
+    branches={_EACH: _keys("next", when=_CEL)},
 )
 _WORKFLOW = _keys(
     "pattern agents guardrails",
     config=PATTERN_CONFIG,
     recovery=_keys("max_retries timeout_seconds fallback_provider"),
-    graph=_keys("start output max_steps max_concurrency", nodes={_EACH: _NODE}),
+    graph=_keys("start max_steps max_concurrency", output=_TEMPLATES, nodes={_EACH: _NODE}),
 )
 _AGENT = _keys(
     "prompt provider description tools guardrails max_turns",
@@ -67,7 +69,7 @@ _CONTRACT = _keys(
 )
 _PROVIDER = _keys(
     f"model provider fallback_ref {' '.join(CONNECTION)}",
-    routing=_keys("strategy models threshold accept min_confidence"),
+    routing=_keys("strategy models threshold min_confidence", accept=_CEL),
 )
 _BLUEPRINT = _keys(
     "api_version",
@@ -95,64 +97,46 @@ _ADVICE = {
     "tools": "Name one of the server's tools, which its operator adds under 'tools:' in --config.",
     "guardrails": "Give a 'type', or name one that the operator adds under 'guardrails:' in --config.",
 }
-_FORMATS = "A placeholder is only a name in braces, with no ':' after it."
-_MOST_OPEN_REPEATS, _MOST_CHOICES = 2, 8
-_SLOW = (
-    "This expression could take so long that it stalls the server. Use no repeated group, no back reference, "
-    f"at most {_MOST_OPEN_REPEATS} of *, + and {{m,n}}, and at most {_MOST_CHOICES} of ? and (a|b)."
-)
+_CHECKS = {
+    _REGEXES: costly.in_regex,
+    _FORMATS: costly.in_format,
+    _CEL: costly.in_expression,
+    _TEMPLATES: costly.in_template,
+}
+#: References can multiply a schema, and the last two bring back a matcher that backtracks.
+_NOT_IN_SCHEMAS = ("$ref", "$dynamicRef", "$id", "$schema", "patternProperties")
 
 
 def refusals(data: Any, exempt: Collection[Location]) -> Iterator[tuple[Location, str]]:
     """Each place that an upload may not have, and why. What is under `exempt` has been vouched for."""
+    regexes = count(1)
 
     def walk(value: Any, rule: Any, at: Location) -> Iterator[tuple[Location, str]]:
         if at in exempt or rule is _DATA:
             return
-        if rule is _TEMPLATES:
-            yield from ((place, _FORMATS) for place, text in _items(value, at) if _formats(str(text)))
-            return
-        if not isinstance(rule, dict):
-            found = _regexes_in(value, at) if rule is _SCHEMA else _items(listed(value), at)
-            yield from ((place, _SLOW) for place, regex in found if _may_stall(str(regex)))
-            return
+        if isinstance(value, str) and not isinstance(rule, dict) and rule in _CHECKS:
+            if rule is _REGEXES and next(regexes) > costly.MOST_REGEXES:
+                yield at, f"An uploaded blueprint has at most {costly.MOST_REGEXES} regular expressions."
+            elif reason := _CHECKS[rule](value):
+                yield at, reason
         for place, inner in _items(value, at):
-            if _EACH in rule or place[-1] in rule:
-                yield from walk(inner, rule.get(_EACH) or rule[place[-1]], place)
+            key = place[-1]
+            if rule is _SCHEMA and key in _NOT_IN_SCHEMAS:
+                yield place, f"An uploaded schema cannot have '{key}', which could stall the server."
+            elif not isinstance(rule, dict):
+                is_regex = rule is _SCHEMA and key == "pattern" and isinstance(inner, str)
+                yield from walk(inner, _REGEXES if is_regex else rule, place)
+            elif _EACH in rule or key in rule:
+                yield from walk(inner, rule.get(_EACH) or rule[key], place)
             elif inner not in (None, ""):
                 advice = _ADVICE.get(str(place[0]), "It works in a file that the operator serves.")
-                yield place, f"An uploaded blueprint cannot have '{place[-1]}'. {advice}"
+                yield place, f"An uploaded blueprint cannot have '{key}'. {advice}"
 
-    return walk(data, _BLUEPRINT, ())
+    yield from walk(data, _BLUEPRINT, ())
+    if reason := costly.in_nesting(data):
+        yield ("workflows",), reason
 
 
 def _items(value: Any, at: Location) -> list[tuple[Location, Any]]:
     items: list[tuple[Any, Any]] = [*mapping(value).items(), *enumerate(listed(value))]
     return [((*at, key), item) for key, item in items]
-
-
-def _regexes_in(schema: Any, at: Location) -> Iterator[tuple[Location, Any]]:
-    for place, value in _items(schema, at):
-        if place[-1] == "pattern" and not isinstance(value, dict):
-            yield place, value
-        elif at[-1] == "patternProperties":
-            yield place, place[-1]
-        yield from _regexes_in(value, place)
-
-
-def _formats(template: str) -> bool:
-    """A format can ask for any width, and so for any amount of memory."""
-    with suppress(ValueError):  # the pattern reports that
-        return any(spec for _, _, spec, _ in Formatter().parse(template))
-    return False
-
-
-def _may_stall(regex: str) -> bool:
-    """Python's matcher backtracks, and cannot be interrupted."""
-    if len(regex) > 1_000:
-        return True
-    bare = re.sub(r"\\[^1-9]|\[\^?\]?(\\.|[^\]\\])*\]", "x", regex, flags=re.DOTALL)
-    if re.search(r"\)[*+{]|\\[1-9]|\(\?P=|\(\?[a-zA-Z]*x|\(\?#", bare):
-        return True
-    choices = len(re.findall(r"(?<![(*+}])\?|\|[^()|]*[()]", bare))
-    return len(re.findall(r"[*+]|\{\d*,", bare)) > _MOST_OPEN_REPEATS or choices > _MOST_CHOICES

@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING, Any
 from pydantic import TypeAdapter
 
 import stretto_blueprint as blueprints
-from stretto_protocols import ConfigError, Provider, Tool, scrub
+from stretto_protocols import ConfigError, Hooks, Provider, Tool, runs_under, scrub
 from stretto_providers import check_health
 from stretto_providers.endpoints import ANTHROPIC, GEMINI, OPENAI, key_variable
 from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions.allowed import GUARD_CONFIG, PATTERN_CONFIG
 from stretto_studio.services.definitions.documents import Data, listed, mapping, names_in
-from stretto_studio.services.definitions.keys import require_allowed
 from stretto_studio.services.definitions.offers import Offer, offers_of_files
 from stretto_studio.services.definitions.served_models import OLLAMA_VARIABLE
 from stretto_studio.services.definitions.trust import issues_in
@@ -157,19 +156,27 @@ class Offerings:
         return found
 
     async def health(self, caller: Caller, project_id: str | None, name: str) -> ModelHealth:
-        """Makes one call of a few tokens."""
+        """Makes one call of a few tokens, which the caller's key pays for."""
+        from stretto_patterns import Pipeline
 
-        def find() -> Provider:
+        def find() -> tuple[Provider, Hooks]:
             with self._studio.database.read() as connection:
                 chosen = self._studio.projects.choose(connection, caller, project_id)
-            return self._callable(chosen.id, name)
+            return self._callable(chosen.id, name), self._studio.runs.allowances.of_key(caller.key)
 
-        require_allowed(caller, name)
+        caller.require_allowed(name)
         try:
-            model = await asyncio.to_thread(find)
+            model, hooks = await asyncio.to_thread(find)
         except ConfigError as error:
             return ModelHealth(model=name, status="unhealthy", latency_seconds=None, detail=scrub(str(error)))
-        return ModelHealth.model_validate({"model": name, **vars(await check_health(model))})
+
+        async def ask(_: str) -> str:
+            return ModelHealth.model_validate(
+                {"model": name, **vars(await check_health(model))}
+            ).model_dump_json()
+
+        with runs_under(hooks):  # a budget covers only the calls of a run
+            return ModelHealth.model_validate_json((await Pipeline([ask]).run("")).output)
 
 
 def _offers(models: dict[str, Provider]) -> list[ModelOffer]:

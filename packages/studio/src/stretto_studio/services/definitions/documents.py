@@ -83,6 +83,14 @@ def _text(name: Any) -> str:
     return name if isinstance(name, str) else json.dumps(name)
 
 
+def members_of(workflow: Any) -> list[str]:
+    """The agents and workflows that it names, each as often as it does."""
+    members = [holder[at] for holder, at in _places(mapping(workflow).get("agents"))]
+    nodes = {label: mapping(node) for label, node in nodes_of(workflow).items()}
+    members += [node.get("run") or label for label, node in nodes.items() if not node.get("tool")]
+    return [_text(name) for name in members if name not in (None, "")]
+
+
 def mentions(entries: Entries, key: Key) -> list[Key]:
     """What an entry names, defined or not."""
     section, entry = key[0], mapping(entries.get(key))
@@ -94,13 +102,10 @@ def mentions(entries: Entries, key: Key) -> list[Key]:
         found = [("providers", entry.get("provider"))]
         found += [(part, name) for part in ("tools", "guardrails") for name in listed(entry.get(part))]
     elif section == "workflows":
-        members = [holder[at] for holder, at in _places(entry.get("agents"))]
-        for label, node in nodes_of(entry).items():
-            if tool := mapping(node).get("tool"):
-                found.append(("tools", tool))
-            else:
-                members.append(mapping(node).get("run") or label)
-        found += [("agents" if ("agents", _text(name)) in entries else "workflows", name) for name in members]
+        found = [("tools", tool) for node in nodes_of(entry).values() if (tool := mapping(node).get("tool"))]
+        found += [
+            ("agents" if ("agents", name) in entries else "workflows", name) for name in members_of(entry)
+        ]
         found += [("guardrails", name) for name in listed(entry.get("guardrails"))]
         found += [
             ("providers", mapping(entry.get("recovery")).get("fallback_provider")),

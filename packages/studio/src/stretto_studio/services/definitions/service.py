@@ -26,7 +26,6 @@ from stretto_studio.services.definitions.documents import (
 )
 from stretto_studio.services.definitions.files import ServedFiles
 from stretto_studio.services.definitions.graphs import Graphs
-from stretto_studio.services.definitions.keys import require_allowed
 from stretto_studio.services.definitions.models import Pinned
 from stretto_studio.services.definitions.offers import Grant, Offer, offers_in, offers_of_files
 from stretto_studio.services.definitions.served_models import ServedModels
@@ -118,7 +117,7 @@ class Definitions:
     def require_usable(self, caller: Caller, row: sa.Row[Any]) -> None:
         if row.file and not self._is_served(row.file):
             raise ConflictError(f"{Path(row.file).name} is not being served. Start the server with it.")
-        require_allowed(caller, row.name, f"{row.project}/{row.name}")
+        caller.require_allowed(row.name, f"{row.project}/{row.name}")
 
     def pinned(self, version_id: str) -> Pinned:
         with self._database.read() as connection:

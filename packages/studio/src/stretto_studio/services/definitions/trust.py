@@ -164,6 +164,9 @@ class _Upload:
                 if name not in self.rules.variables:
                     advice = "Its operator lists those under 'variables:' in --config."
                     self._add(at, f"An uploaded blueprint cannot read the server's variable {name}. {advice}")
+        for name, guardrail in spec.guardrails.items():
+            if guardrail.type == "content" and ("guardrails", name) not in self.adopted:
+                guardrail.config = guardrail.config | {"linear": True}
         self._check_choices(spec)
         self._choose_models(spec)
 

@@ -16,7 +16,7 @@ from stretto_studio.services.definitions.offers import PUBLIC, variables_in
 def require_same_reach(original: Data, variant: Data) -> None:
     """Raises unless the variant reaches no code, server or variable that the original does not."""
     problems = [(at, why) for at, why in refusals(variant, ()) if _at(variant, at) != _at(original, at)]
-    if problems := problems or list(_widenings(original, variant)):
+    if problems := problems or [*_widenings(original, variant), *_other_policies(original, variant)]:
         raise BlueprintError(ValidationIssue(dotted(at), why) for at, why in problems)
 
 
@@ -44,6 +44,25 @@ def _widenings(original: Data, variant: Data) -> Iterator[tuple[Location, str]]:
                 if value != mapping(old.get(key)).get(name):
                     for variable in set(variables_in(json.dumps(value))).difference(shown):
                         yield (*at, name), f"A variant cannot read the server's variable {variable}."
+
+
+def _other_policies(original: Data, variant: Data) -> Iterator[tuple[Location, str]]:
+    """These are the operator's. The name is among them, as the daily budget and the memory go by it."""
+    why = "A variant cannot change this of a served file. Duplicate the project to do so."
+    for at in (
+        ("metadata", "name"),
+        ("observability", "cost_budget"),
+        ("context", "redaction"),
+        ("guardrails",),
+    ):
+        if (_at(original, at) or None) != (_at(variant, at) or None):
+            yield at, why
+    # Without their names, since a workflow may stand in for another.
+    old, new = (
+        sorted(map(json.dumps, mapping(each.get("contracts")).values())) for each in (original, variant)
+    )
+    if old != new:
+        yield ("contracts",), why
 
 
 def _at(data: Any, location: Location) -> Any:

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 TABLES = {"agents": agents, "workflows": workflows}
 _PREFIXES = {"agents": "agt", "workflows": "wf"}
 _MAX_NAME, _MAX_BYTES = 100, 2_000_000
+#: Each workflow's version is cut from the whole text, while other writers wait.
+_MOST = {"agents": 1_000, "workflows": 200}
 
 
 class Workspace:
@@ -91,6 +93,10 @@ class Workspace:
                 f"A project's definitions hold at most {_MAX_BYTES} characters. Use a second project."
             )
         for section, table in TABLES.items():
+            if not self.file and len(names_in(entries, section)) > _MOST[section]:
+                raise ConfigError(
+                    f"A project holds at most {_MOST[section]} {section}. Use a second project."
+                )
             mine = table.c.project_id == self.id
             known = {row.name: row for row in self.connection.execute(_light(table).where(mine))}
             for name in names_in(entries, section):

@@ -72,7 +72,7 @@ class Evaluations(WorkService[NewEvaluation, Evaluation, EvaluationDetail]):
 
         def load() -> Sequence[library.Evaluator]:
             project_id, run = find_run(studio, caller, run_id, "editor")
-            pins = studio.evaluators.pin(project_id, scoring.evaluators)
+            pins = studio.evaluators.pin(caller, project_id, scoring.evaluators)
             if run.status != "completed":
                 raise ConflictError(f"The run is {run.status}. Only a completed run can be scored.")
             return studio.evaluators.load(project_id, pins)

@@ -116,8 +116,10 @@ class Evaluators:
             order = [evaluator_revisions.c.number]
             return paginate(connection, query, order, paging, EvaluatorRevision.model_validate)
 
-    def pin(self, project_id: str, choices: Sequence[str | EvaluatorChoice]) -> Sequence[PinnedEvaluator]:
-        """Only the project's own. Whoever asks has checked the caller."""
+    def pin(
+        self, caller: Caller, project_id: str, choices: Sequence[str | EvaluatorChoice]
+    ) -> Sequence[PinnedEvaluator]:
+        """Only the project's own. Whoever asks has checked the caller's role."""
         if not choices:
             raise ConfigError("Choose at least one evaluator.")
         pins: dict[str, PinnedEvaluator] = {}
@@ -130,6 +132,8 @@ class Evaluators:
                 query = evaluator_revisions.select().filter_by(evaluator_id=id, number=number or row.revision)
                 if (revision := connection.execute(query).first()) is None:
                     raise NotFoundError("revision of the evaluator")
+                if row.kind == "llm_judge":
+                    caller.require_allowed(revision.config["model"])
                 name = row.name
                 while name in pins:
                     name = f"{name}#{len(pins) + 1}"
@@ -155,6 +159,10 @@ class Evaluators:
 
     def make(self, project_id: str, kind: KindName, config: Mapping[str, Any]) -> library.Evaluator:
         options = {name: value for name, value in config.items() if value != []}
+        if kind == "json_schema":
+            from stretto_blueprint.shapes import validator_class
+
+            options["validator_class"] = validator_class()
         return built_in_evaluator(kind, options, partial(self._studio.definitions.model, project_id))
 
     def complete(self, project_id: str, kind: KindName, config: Mapping[str, Any]) -> dict[str, Any]:

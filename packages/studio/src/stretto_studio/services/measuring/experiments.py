@@ -134,6 +134,7 @@ class Experiments(PromotingService[NewExperiment, Experiment, ExperimentDetail])
             if contract := (spec.get("contracts") or {}).pop(other.workflow, None):
                 spec["contracts"][baseline.workflow] = contract
         if contestant.model:
+            caller.require_allowed(contestant.model)
             agents = reachable(spec, baseline.workflow)[0]
             spec = library.mutate(spec, [library.SetModel(agent, contestant.model) for agent in agents])
             words.append(contestant.model)

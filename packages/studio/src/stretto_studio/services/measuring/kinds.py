@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, StringConstraints, field_validator
@@ -9,6 +10,7 @@ from pydantic import ConfigDict, Field, StringConstraints, field_validator
 from stretto_optimization.judge import DEFAULT_RUBRIC
 from stretto_protocols import describe
 from stretto_studio.services.definitions.allowed import refusals
+from stretto_studio.services.definitions.costly import in_references
 from stretto_studio.services.measuring.models.evaluators import KindName
 from stretto_studio.services.models import Input, Name
 
@@ -51,8 +53,14 @@ class JsonSchema(Input):
     def _bounded(cls, schema: dict[str, Any]) -> dict[str, Any]:
         if len(describe(schema)) > _MAX_SCHEMA_CHARS:
             raise ValueError(f"It is longer than {_MAX_SCHEMA_CHARS} characters")
-        # The rule for regular expressions is that of an uploaded blueprint's schemas.
-        for _, why in refusals({"agents": {"any": {"output": schema}}}, ()):
+        if reason := in_references(schema, _MAX_SCHEMA_CHARS):
+            raise ValueError(reason.rstrip("."))
+        # Apart from those, and from the name of its dialect, it is held to an uploaded blueprint's rules.
+        rest = json.loads(
+            describe(schema), object_hook=lambda part: {k: v for k, v in part.items() if k != "$ref"}
+        )
+        rest = {key: value for key, value in rest.items() if key not in ("$schema", "$id")}
+        for _, why in refusals({"agents": {"any": {"output": rest}}}, ()):
             raise ValueError(why.rstrip("."))
         return schema
 

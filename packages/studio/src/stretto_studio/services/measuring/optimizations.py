@@ -127,6 +127,8 @@ class Optimizations(PromotingService[NewOptimization, Optimization, Optimization
         require_within(
             "max_candidates", setup.request.max_candidates, self._studio.settings, "max_candidates"
         )
+        for model in filter(None, [setup.request.proposer, *setup.request.try_models]):
+            caller.require_allowed(model)
         if setup.request.try_models:
             setup.require_own_models()
         plan = _optimizer(setup, {}).plan()

@@ -64,10 +64,8 @@ class Setup(Generic[R]):
                 pinned = replace(pinned, blueprint=with_providers(pinned.blueprint, self.providers))
             graph = self.studio.definitions.build(pinned, spec, simulate=self.request.simulate)
             self._built.enter_context(graph)
-            if pinned.file:
-                _require_same_policies(pinned.blueprint, spec)
-                if origin is None:
-                    require_safeguards(self.spec, spec, pinned.workflow)
+            if pinned.file and origin is None:
+                require_safeguards(self.spec, spec, pinned.workflow)
             self._targets[version] = graph.check_setup().workflow(pinned.workflow)
             self._agents[version] = graph.agents
         return self._targets[version]
@@ -145,7 +143,7 @@ class Setups:
             return Setup(studio, request, pinned, bundle.data, made, self._providers(pinned, request))
         dataset = studio.datasets.get(caller, request.dataset or "")
         data = studio.datasets.load(dataset.id, request.dataset_version, dataset.name)
-        pins = studio.evaluators.pin(pinned.project_id, request.evaluators)
+        pins = studio.evaluators.pin(caller, pinned.project_id, request.evaluators)
         evaluators = studio.evaluators.load(pinned.project_id, pins)
         return Setup(studio, request, pinned, data, evaluators, self._providers(pinned, request))
 
@@ -155,7 +153,7 @@ class Setups:
             installed = studio.bundles.install(caller, pinned.project_id, request.bundle)
             request.dataset = installed.dataset.id
             request.evaluators = [each.id for each in installed.evaluators]
-        evaluators = studio.evaluators.pin(pinned.project_id, request.evaluators)
+        evaluators = studio.evaluators.pin(caller, pinned.project_id, request.evaluators)
         if request.simulate and any(each.kind == "llm_judge" for each in evaluators):
             raise ConfigError("A simulation calls no model, so it cannot have a judge.")
         dataset = studio.datasets.get(caller, request.dataset or "")
@@ -250,25 +248,6 @@ def with_providers(blueprint: Spec, providers: dict[str, Any]) -> Spec:
     spec = copy_of(blueprint | {"providers": providers | own} if providers.keys() - own.keys() else blueprint)
     spec.setdefault("agents", {})  # a graph of tools has none
     return spec
-
-
-def _require_same_policies(served: Spec, variant: Spec) -> None:
-    """These are the operator's. The name is among them, as the daily budget and the memory go by it."""
-
-    def policies(spec: Spec) -> dict[str, Any]:
-        return {
-            "name": spec["metadata"]["name"],
-            "budget": (spec.get("observability") or {}).get("cost_budget"),
-            "redaction": (spec.get("context") or {}).get("redaction"),
-            "guardrails": spec.get("guardrails") or {},
-            "contracts": sorted(map(describe, (spec.get("contracts") or {}).values())),
-        }
-
-    for name, policy in policies(served).items():
-        if policies(variant)[name] != policy:
-            raise ConfigError(
-                f"A variant cannot change a served file's {name}. Duplicate the project to do so."
-            )
 
 
 def require_within(what: str, value: int, settings: object, name: str) -> None:
