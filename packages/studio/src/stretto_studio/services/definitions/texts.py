@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from stretto_blueprint import BlueprintError
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 #: What errors call a text that is no file.
 NAME = "blueprint"
+
+#: For each key, its first line and the one after its last.
+_Spans = dict[str, tuple[int, int]]
 
 
 def is_json(text: str) -> bool:
@@ -44,11 +48,17 @@ def read(text: str) -> Data:
     return data
 
 
+@lru_cache(maxsize=6)
+def _unchanging(text: str) -> tuple[Data, str]:
+    """Its data, which nobody may change, and that as JSON. An import cuts each workflow from one text."""
+    return (data := read(text)), json.dumps(data)
+
+
 def write(entries: Entries, like: str = "") -> str:
     """The YAML of these entries, as close to the text `like` as it can be."""
-    old = read(like) if like else {}
+    old, as_json = _unchanging(like) if like else ({}, "")
     new = assemble(entries, old)
-    if like and same(old, new):
+    if as_json == json.dumps(new):
         return like
     for text in _attempts(like, new):
         if _holds(text, new):
@@ -103,20 +113,31 @@ def _rewritten(text: str, new: str) -> str:
 
 def _without_entries(text: str, new: Data) -> str:
     """Drops the lines of each entry that is gone, with the comments above it."""
+    lines, sections, entries = _layout(text)
+    dropped = [span for section, span in sections.items() if section not in new]
+    for section, spans in entries.items():
+        if kept := new.get(section):
+            dropped += [span for name, span in spans.items() if name not in kept]
+    stays = bytearray(b"\1") * len(lines)
+    for first, end in dropped:
+        stays[first:end] = bytes(max(end - first, 0))
+    return "\n".join(compress(lines, stays))
+
+
+@lru_cache(maxsize=6)
+def _layout(text: str) -> tuple[list[str], _Spans, dict[str, _Spans]]:
+    """Its lines, those of each section, and those of each section's entries."""
     root, lines = tree(text), text.split("\n")
-    dropped: set[int] = set()
-    for section, (first, end) in _spans(root, lines, len(lines) - (not lines[-1])).items():
-        if section not in new:
-            dropped.update(range(first, end))
-        elif section in NAMED and new[section]:
+    sections, entries = _spans(root, lines, len(lines) - (not lines[-1])), {}
+    for section, (first, end) in sections.items():
+        if section in NAMED:
             while end > first and not lines[end - 1].strip():
                 end -= 1
-            for name, span in _spans(mapping(root.items)[section], lines, end).items():
-                dropped.update(() if name in new[section] else range(*span))
-    return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
+            entries[section] = _spans(mapping(root.items)[section], lines, end)
+    return lines, sections, entries
 
 
-def _spans(node: Node, lines: list[str], end: int) -> dict[str, tuple[int, int]]:
+def _spans(node: Node, lines: list[str], end: int) -> _Spans:
     spans = {}
     for name, key in sorted(node.keys.items(), key=lambda item: -item[1].line):
         first = min(key.line - 1, len(lines))

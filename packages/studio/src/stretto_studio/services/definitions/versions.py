@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -66,6 +67,25 @@ def _as_pinned(row: sa.Row[Any] | None) -> Pinned:
     return Pinned(*owner, row.id, row.number, row.hash, row.blueprint, row.agent_versions, row.file)
 
 
+class _Statements(NamedTuple):
+    find: sa.Select[Any]
+    insert: sa.Insert
+    last_number: sa.Select[Any]
+    change: sa.Update
+
+
+@cache
+def _statements(section: str) -> _Statements:
+    """Built once, since an import runs each for every agent and workflow."""
+    table, owned = VERSIONS[section], owner_column(section) == sa.bindparam("owner")
+    return _Statements(
+        table.select().where(owned, table.c.hash == sa.bindparam("hash")),
+        table.insert().returning(table),
+        sa.select(sa.func.max(table.c.number)).where(owned),
+        table.update().where(table.c.id == sa.bindparam("version")).returning(table),
+    )
+
+
 class Publisher:
     """Makes versions from one valid blueprint, `written`. They get the YAML that `like` has for `raw`."""
 
@@ -78,14 +98,15 @@ class Publisher:
     def everything(self, text: str) -> None:
         """Each agent and workflow of the blueprint, whose YAML is `text`."""
         raw = entries_of(texts.read(text))
+        agents, workflows = ({row.name: row for row in self._space.rows(section)} for section in VERSIONS)
         for name in names_in(self._written, "agents"):
-            self.agent(name)
+            self.agent(name, agents[name])
         for name in names_in(self._written, "workflows"):
-            self.workflow(self._space.row("workflows", name), text, raw)
+            self.workflow(workflows[name], text, raw)
 
-    def agent(self, name: str) -> sa.Row[Any]:
+    def agent(self, name: str, owner: sa.Row[Any] | None = None) -> sa.Row[Any]:
         if name not in self._agents:
-            owner, definition = self._space.row("agents", name), self._written["agents", name]
+            owner, definition = owner or self._space.row("agents", name), self._written["agents", name]
             hash = content_hash({("", ""): definition})
             found = self._find("agents", owner, hash, lambda: {"definition": definition})
             self._agents[name] = self._make_current("agents", owner, found)
@@ -113,23 +134,20 @@ class Publisher:
         return self._make_current("workflows", owner, version, agent_versions=numbers, layout=owner.layout)
 
     def _find(self, section: str, owner: sa.Row[Any], hash: str, columns: Callable[[], Data]) -> sa.Row[Any]:
-        table, owned = VERSIONS[section], owner_column(section)
-        query = table.select().where(owned == owner.id, table.c.hash == hash)
-        if found := self._connection.execute(query).first():
+        statements, owned = _statements(section), owner_column(section)
+        if found := self._connection.execute(statements.find, {"owner": owner.id, "hash": hash}).first():
             return found
         values = {"id": new_id("ver"), "project_id": owner.project_id, owned.name: owner.id, "hash": hash}
-        insert = table.insert().values(**values, **columns(), **self._credit)
-        return self._connection.execute(insert.returning(table)).one()
+        return self._connection.execute(statements.insert, {**values, **columns(), **self._credit}).one()
 
     def _make_current(
         self, section: str, owner: sa.Row[Any], version: sa.Row[Any], **more: Any
     ) -> sa.Row[Any]:
-        table = VERSIONS[section]
         if version.number is None:
-            last = sa.select(sa.func.max(table.c.number)).where(owner_column(section) == owner.id)
-            values = {"number": (self._connection.scalar(last) or 0) + 1, "created": time(), **self._credit}
-            change = table.update().where(table.c.id == version.id).values(**values, **more)
-            version = self._connection.execute(change.returning(table)).one()
+            statements = _statements(section)
+            last = self._connection.scalar(statements.last_number, {"owner": owner.id})
+            values = {"number": (last or 0) + 1, "created": time(), **self._credit, **more}
+            version = self._connection.execute(statements.change, {"version": version.id, **values}).one()
         state = self._space.state((section, owner.name))
         if (owner.version, owner.published) != (version.number, state):
             self._space.update(section, owner.id, version=version.number, published=state, updated=time())
