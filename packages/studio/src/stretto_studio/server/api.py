@@ -10,10 +10,12 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from stretto_blueprint.errors import dotted
 from stretto_protocols import StrettoError
-from stretto_studio.server.errors import ErrorBody, as_response
+from stretto_studio.server.errors import ErrorBody, as_response, refusal
 from stretto_studio.server.guard import PUBLIC
 from stretto_studio.server.routes import ROUTERS
+from stretto_studio.services.models import Issue
 
 
 class Api(FastAPI):
@@ -47,4 +49,9 @@ class Api(FastAPI):
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        # Only places and reasons: a value might be a password.
+        issues = [Issue(path=dotted(each["loc"][1:]), message=each["msg"]) for each in error.errors()]
+        summary = " ".join(f"{each.path or 'The body'}: {each.message}." for each in issues[:5])
+        return refusal(422, "invalid_request", summary, issues)
     return as_response(error)

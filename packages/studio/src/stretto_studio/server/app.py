@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from starlette.routing import Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stretto_providers import Gateway
-from stretto_studio.server.api import Api
 from stretto_studio.server.cookies import Cookie
 from stretto_studio.server.guard import Guard
 from stretto_studio.server.pages import Pages
@@ -19,9 +19,10 @@ from stretto_studio.studio import Studio
 class Server:
     def __init__(self, studio: Studio, gateway: Gateway) -> None:
         self.studio, self.gateway, self.limits = studio, gateway, gateway.limits
-        cookie = Cookie(studio)
-        self.api, self._pages = Api(), Pages(studio, cookie)
-        self.api.state.studio, self.api.state.gateway, self.api.state.cookie = studio, gateway, cookie
+        self._cookie = cookie = Cookie(studio)
+        self._pages = Pages(studio, cookie)
+        self._api: ASGIApp | None = None
+        self._loading = asyncio.Lock()
         self._guarded = Guard(self._api_or_page, studio, cookie)
         self._gateway_paths = {getattr(route, "path", "") for route in gateway.routes}
         self._gateway_prefixes = (
@@ -39,11 +40,25 @@ class Server:
 
     async def _api_or_page(self, scope: Scope, receive: Receive, send: Send) -> None:
         if "user" in scope:
-            await self.api(scope, receive, send)
+            api = self._api or await self._loaded_api()
+            await api(scope, receive, send)
         elif scope["method"] in ("GET", "HEAD"):
             await self._pages(scope, receive, send)
         else:  # most likely a model's client with a wrong base URL, which the gateway explains
             await self.gateway(scope, receive, send)
+
+    async def _loaded_api(self) -> ASGIApp:
+        """On first use: it is a third of the start-up, and a server that is only a gateway never needs it."""
+        async with self._loading:
+            self._api = self._api or await asyncio.to_thread(self._make_api)
+            return self._api
+
+    def _make_api(self) -> ASGIApp:
+        from stretto_studio.server.api import Api
+
+        api = Api()
+        api.state.studio, api.state.gateway, api.state.cookie = self.studio, self.gateway, self._cookie
+        return api
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:

@@ -7,12 +7,10 @@ import logging
 from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
-from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from stretto_blueprint import BlueprintError
-from stretto_blueprint.errors import dotted
 from stretto_optimization import StoreError
 from stretto_protocols import (
     AnswerError,
@@ -76,11 +74,6 @@ def refusal(
 
 
 def as_response(error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        # Only places and reasons: a value might be a password.
-        issues = [Issue(path=dotted(each["loc"][1:]), message=each["msg"]) for each in error.errors()]
-        summary = " ".join(f"{each.path or 'The body'}: {each.message}." for each in issues[:5])
-        return refusal(422, "invalid_request", summary, issues)
     if isinstance(error, HTTPException):
         return refusal(error.status_code, "http", error.detail, headers=error.headers)
     if isinstance(error, StrettoError):
