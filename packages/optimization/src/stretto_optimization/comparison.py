@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
@@ -88,10 +88,8 @@ class _Case:
     path: list[str]
     #: Score, cost, tokens and seconds of each scored repeat.
     rows: list[tuple[Any, ...]]
-
-    def mean(self, column: int) -> float | None:
-        values = [row[column] for row in self.rows]
-        return None if not values or None in values else fmean(values)
+    #: The mean of each of the four, unless a repeat lacks it.
+    means: Sequence[float | None] = (None,) * 4
 
 
 def _by_case(results: Iterable[CaseResult]) -> dict[str, _Case]:
@@ -100,6 +98,13 @@ def _by_case(results: Iterable[CaseResult]) -> dict[str, _Case]:
         case = cases.setdefault(result.key, _Case(result.case_digest, digest(result.input), result.path, []))
         if result.score is not None:
             case.rows.append((result.score, result.cost, result.tokens, result.seconds))
+    for case in cases.values():
+        if len(case.rows) > 1:
+            case.means = [
+                None if None in column else fmean(column) for column in zip(*case.rows, strict=True)
+            ]
+        elif case.rows:
+            case.means = case.rows[0]
     return cases
 
 
@@ -118,16 +123,16 @@ def compare_results(
     )
     if (score := comparison.score) is None:
         return comparison
-    gains = {key: (new.mean(0) or 0) - (old.mean(0) or 0) for key, (old, new) in pairs.items()}
+    gains = {key: (new.means[0] or 0) - (old.means[0] or 0) for key, (old, new) in pairs.items()}
     comparison.improvements = [key for key, gain in gains.items() if gain > 1e-12]
     comparison.regressions = [key for key, gain in gains.items() if gain < -1e-12]
     comparison.paths = _paths(pairs)
     # Crashing on hard cases must not win, so each claim has to hold with its own side's gaps as losses.
     ahead = _by_input(
-        (old, (new.mean(0) or 0) - (old.mean(0) or 0)) for old, new in shared.values() if old.rows
+        (old, (new.means[0] or 0) - (old.means[0] or 0)) for old, new in shared.values() if old.rows
     )
     behind = _by_input(
-        (new, (old.mean(0) or 0) - (new.mean(0) or 0)) for old, new in shared.values() if new.rows
+        (new, (old.means[0] or 0) - (new.means[0] or 0)) for old, new in shared.values() if new.rows
     )
     score.p_higher, score.p_lower = p_above_zero(ahead), p_above_zero(behind)
     comparison.worst_difference = paired_interval(ahead, alpha, 1.0)[0]
@@ -147,7 +152,7 @@ def _by_input(differences: Iterable[tuple[_Case, float]]) -> list[float]:
 
 
 def _change(pairs: Mapping[str, tuple[_Case, _Case]], column: int, alpha: float) -> Change | None:
-    values: list[tuple[Any, Any]] = [(old.mean(column), new.mean(column)) for old, new in pairs.values()]
+    values: list[tuple[Any, Any]] = [(old.means[column], new.means[column]) for old, new in pairs.values()]
     if not values or any(None in pair for pair in values):
         return None
     cases = (case for case, _ in pairs.values())
@@ -168,7 +173,7 @@ def _paths(pairs: Mapping[str, tuple[_Case, _Case]]) -> list[PathResult]:
     paths: dict[frozenset[str], PathResult] = {}
     for old, new in pairs.values():
         path = paths.setdefault(frozenset(new.path), PathResult(new.path))
-        before, after = old.mean(0) or 0, new.mean(0) or 0
+        before, after = old.means[0] or 0, new.means[0] or 0
         path.cases += 1
         path.wins += after > before
         path.losses += after < before

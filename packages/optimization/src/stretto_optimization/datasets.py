@@ -81,7 +81,9 @@ class Dataset:
                 raise DatasetError(f"A case has no column '{ours}'. {did_you_mean(ours, _COLUMNS)}")
         theirs = {ours: column_name(name) for ours, name in (columns or {}).items()}
         rows = read_rows(content, Path(name), theirs.get("input", "input"), encoding)
-        return cls(_read_cases(rows, theirs, name), Path(name).stem)
+        dataset = cls.__new__(cls)  # the constructor would read every case a second time
+        dataset.name, dataset.cases = Path(name).stem, _read_cases(rows, theirs, name)
+        return dataset
 
     @classmethod
     def from_runs(cls, runs: Iterable[RunRecord], name: str = "runs") -> Dataset:
