@@ -301,11 +301,10 @@ async def test_a_budget_holds_across_a_kill_and_a_stream_past_the_drain_is_told(
 def test_a_thousand_streams_half_abandoned_leak_nothing():
     command = [sys.executable, ROOT / "tools/benchmarks/gateway.py", "--seconds", "0.2", "--rounds", "6"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    rounds = [
-        line.partition("after them, ")[2].split() for line in report.splitlines() if line.startswith("round")
-    ]
-    assert int(rounds[-1][0]) <= int(rounds[2][0]) + 5, report
-    assert max(int(words[2]) for words in rounds) < 100, report
+    rows = [line.split("|") for line in report.strip().splitlines()[-6:]]
+    megabytes, files = ([float(row[column]) for row in rows] for column in (3, 4))
+    assert megabytes[-1] <= megabytes[2] + 5, report
+    assert max(files) < 100, report
 
 
 async def test_a_blueprints_workflows_are_models_and_a_waiting_one_can_be_approved(upstream):

@@ -8,14 +8,18 @@ by document, and then writes the weights fitted on everything.
 
 import argparse
 import json
+import sys
+from pathlib import Path
 
 import numpy as np
-from benchmarks.compression import CASES, has_answer, read, survival
 
 from stretto_compress.text import ranking
 from stretto_compress.text.features import GENERAL, GUIDED, general_rows, guided_rows
 from stretto_compress.text.prose import shorten_prose
 from stretto_compress.text.sentences import split
+
+sys.path.insert(0, str(Path(__file__).with_name("benchmarks")))
+from benchmarks.compression import CASES, has_answer, read, survival
 
 CREDIT = (
     "Fitted on questions from XQuAD (Artetxe et al., CC BY-SA 4.0; written by SQuAD's crowd workers) and "

@@ -1,6 +1,6 @@
 """How many answers survive compression, and what it costs.
 
-    uv run tools/benchmarks/compression.py DATA
+    uv run tools/benchmarks/compression.py DATA [quality] [speed]
 
 DATA holds compress_squad.jsonl.gz (XQuAD's English part) and compress_nq.jsonl.gz (Natural Questions, as
 prepared for Lost in the Middle): one JSON object a line, with `text` and `questions[{question, answers}]`.
@@ -14,6 +14,8 @@ import json
 import re
 import time
 from pathlib import Path
+
+from figures import table
 
 TOKEN = re.compile(r"[^\W_]+|\S")
 #: Set, ratio, and whether the question is given.
@@ -61,28 +63,38 @@ def ours(text, ratio, query):
     return MessageCompressor(ratio).compress(text, query).compressed
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    folder = parser.parse_args().data
-    print(
-        "| Set | Kept | Query | Answers kept | Head of the text | CPU ms per 1,000 tokens |\n"
-        + "|---" * 6
-        + "|"
-    )
+def quality(folder):
+    shown = []
     for name, ratio, guided in CASES:
         rows = read(folder, name)
         kept, cost = survival(ours, rows, ratio, guided)
         baseline, _ = survival(lambda text, ratio, query: text, rows, ratio, guided)
-        shares = " | ".join(f"{sum(each) / len(each):.1%}" for each in (kept, baseline))
-        print(f"| {name} | {ratio:.0%} | {'yes' if guided else 'no'} | {shares} | {cost:.2f} |")
+        shares = [f"{sum(each) / len(each):.1%}" for each in (kept, baseline)]
+        shown.append([name, f"{ratio:.0%}", "yes" if guided else "no", *shares, cost])
+    table(["Set", "Kept", "Query", "Answers kept", "Head of the text", "CPU ms per 1,000 tokens"], shown)
+
+
+def speed(folder):
     paragraphs = [part for row in read(folder, "nq") for part in row["text"].split("\n\n")]
     # Numbered, so that no sentence is dropped as a repeat.
     text = "\n\n".join(part.replace(". ", f" {n}. ") for n, part in enumerate(paragraphs * 16))
+    ours(text[:1000], 0.25, None)
+    times = {}
     for megabytes in (0.1, 1, 10):
         began = time.process_time()
         ours(text[: int(megabytes * 1e6)], 0.25, "who wrote the song")
-        print(f"{megabytes} MB: {time.process_time() - began:.2f} s")
+        times[f"{megabytes} MB"] = time.process_time() - began
+    table(["", *times], [["CPU seconds to keep a quarter", *times.values()]])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("parts", nargs="*", default=["quality", "speed"])
+    arguments = parser.parse_args()
+    for part in (quality, speed):
+        if part.__name__ in arguments.parts:
+            part(arguments.data)
 
 
 if __name__ == "__main__":

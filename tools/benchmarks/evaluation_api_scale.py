@@ -1,16 +1,18 @@
 """Do a dataset's and an evaluation's pages cost the same at any size, and does the event loop stay free?
 
-    uv run tools/benchmarks/evaluation_api_scale.py 1000 10000
+    uv run tools/benchmarks/evaluation_api_scale.py [--cases 500 5000]
 
 It calls the server's services on SQLite, with a simulated model. Times are CPU time.
 """
 
+import argparse
 import asyncio
 import os
-import sys
 import time
 from statistics import median
 from tempfile import TemporaryDirectory
+
+from figures import table
 
 from stretto_studio.services.access import OPERATOR
 from stretto_studio.services.measuring.models.datasets import NewCase, NewDataset
@@ -78,11 +80,15 @@ def measure(studio, size):
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:] or ["1000", "10000"]):
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--cases", nargs="+", type=int, default=[500, 5_000])
+    columns = {}
+    for size in parser.parse_args().cases:
         with TemporaryDirectory() as folder:
             os.environ["STRETTO_HOME"] = folder
             with open(file := f"{folder}/scale.yaml", "w") as text:
                 text.write(BLUEPRINT)
             with Studio([file]) as studio:
-                figures = ", ".join(f"{name} {value:.1f} ms" for name, value in measure(studio, size).items())
-            print(f"{size} cases: {figures}", flush=True)
+                columns[f"{size:,} cases"] = figures = measure(studio, size)
+    rows = [[name.capitalize(), *(column[name] for column in columns.values())] for name in figures]
+    table(["CPU ms", *columns], rows)

@@ -27,6 +27,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import aiohttp
+from figures import Ratio, ratio_table, table
 
 MODEL, KEY = "gpt-4o-mini", "sk-benchmark-0123456789"
 STRETTO = [sys.executable, "-c", "from stretto_studio.cli import main; main()"]
@@ -95,8 +96,8 @@ class Target:
         self.port, self.key, self.pid = port, key, pid
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        # The id that clock_getcpuclockid gives on Linux. /proc counts only hundredths of a second.
+        return time.clock_gettime(~self.pid << 3 | 2)
 
     def megabytes(self):
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
@@ -137,11 +138,11 @@ def started(command, folder, **environment):
             [*command, "--port", str(port)], cwd=folder, env=environment, stdout=output, stderr=output
         )
     try:
-        for _ in range(1800):
+        for _ in range(9000):
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0 or process.poll() is not None:
                     break
-            time.sleep(0.1)
+            time.sleep(0.02)
         assert process.poll() is None, log.read_text()
         yield Target(port, pid=process.pid)
     finally:
@@ -151,8 +152,8 @@ def started(command, folder, **environment):
 
 async def compare(direct, gateways, options):
     path = {"chat": "/v1/chat/completions", "messages": "/v1/messages"}[options.dialect]
-    print("prompt  gateway            requests/s  added p50 ms   CPU ms   alone  RSS MB")
-    for label, tokens in (("short", 20), ("50,000", 50_000)):
+    shown, ratios = [], []
+    for label, tokens in (("short", 20), ("50,000 tokens", 50_000)):
         body = json.dumps({"model": MODEL, "max_tokens": 100, "messages": prompt(tokens)}).encode()
         rows = {}
         for name, target in gateways.items():
@@ -166,27 +167,25 @@ async def compare(direct, gateways, options):
             cpu = (target.cpu_seconds() - before) / len(times) * 1000
             added = (statistics.median(alone) - statistics.median(floor)) * 1000
             rows[name] = row = (len(times) / seconds, added, cpu, cpu_alone, target.megabytes())
-            print(
-                "{:<8}{:<18}{:>11.0f}{:>14.2f}{:>9.2f}{:>8.2f}{:>8.0f}".format(label, name, *row), flush=True
-            )
+            shown.append([label, name, *row])
         if peer := rows.pop("LiteLLM", None):
             for name, row in rows.items():
-                gains = [
-                    row[0] / peer[0],
-                    *[theirs / ours for theirs, ours in zip(peer[1:], row[1:], strict=True)],
-                ]
-                print(
-                    "{:<8}{:<18}{:>10.1f}x{:>13.1f}x{:>8.1f}x{:>7.1f}x{:>7.1f}x".format(
-                        "  gain", name, *gains
-                    )
-                )
-    print(f"{'  goal':<26}{'10x':>11}{'10x':>14}{'':>17}{'3x':>8}")
+                case = label + name.removeprefix("Stretto")
+                ratios.append(Ratio(f"Requests a second, {case}", "LiteLLM", row[0] / peer[0], 10))
+                ratios.append(Ratio(f"Added latency, {case}", "LiteLLM", peer[1] / row[1], 10))
+            ours = max(row[4] for row in rows.values())
+            ratios.append(Ratio(f"Memory, {label}", "LiteLLM", peer[4] / ours, 3))
+    heads = ["Requests/s, 64 clients", "Added p50, ms", "CPU ms a request", "With one client", "Memory, MB"]
+    table(["Prompt", "Gateway", *heads], shown, labels=2)
+    if ratios:
+        print(ratio_table(ratios))
 
 
 async def leaks(direct, ours, options):
     """Rounds of open streams, half of them abandoned. After the first round, nothing should grow."""
     body = {"model": MODEL, "messages": prompt(20), "stream": True}
     url, half = f"http://127.0.0.1:{ours.port}/v1/chat/completions", options.streams // 2
+    rows = []
     for number in range(1, options.rounds + 1):
         connector = aiohttp.TCPConnector(limit=0, force_close=True)
         async with asyncio.timeout(60), aiohttp.ClientSession(connector=connector) as http:
@@ -208,11 +207,14 @@ async def leaks(direct, ours, options):
             assert all([(await stream.text()).endswith("[DONE]\n\n") for stream in streams[half:]])
             await upstream_holds(0)
         await asyncio.sleep(0.3)
-        print(
-            f"round {number}: {2 * half} streams, {peak:.0f} MB while open; "
-            f"after them, {ours.megabytes():.0f} MB, "
-            f"{ours.files()} open files, no upstream stream"
-        )
+        rows.append([number, peak, ours.megabytes(), ours.files()])
+    heads = [
+        f"Round of {2 * half:,} streams, half abandoned",
+        "MB while open",
+        "MB after",
+        "Open files after",
+    ]
+    table(heads, rows)
 
 
 def main():

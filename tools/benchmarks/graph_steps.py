@@ -13,6 +13,7 @@ import os
 import time
 from typing import Annotated, TypedDict
 
+from figures import Ratio, ratio_table, table
 from pydantic import BaseModel
 
 from stretto_patterns import END, START, Graph, MemoryJournal, Send
@@ -110,11 +111,11 @@ def model_loop(side, steps):
 
 
 CASES = {
-    "loop": (loop, 1000),
-    "loop, adding 1 KB": (log_loop, 1000),
-    "loop, pydantic state": (model_loop, 1000),
-    "chain of 50": (chain, 50),
-    "fan-out of 200": (fan_out, 200),
+    "Loop": (loop, 1000),
+    "Loop, adding 1 KB": (log_loop, 1000),
+    "Loop, pydantic state": (model_loop, 1000),
+    "Chain of 50": (chain, 50),
+    "Fan-out of 200": (fan_out, 200),
 }
 
 
@@ -129,14 +130,17 @@ async def per_step(run, steps, repeats=1):
 
 
 async def main(rounds):
-    print(f"{'CPU µs a step':24}{'Stretto':>9}{'LangGraph':>11}{'ratio':>7}")
+    rows, ratios = [], []
     for name, (build, steps) in CASES.items():
         ours, theirs = build(Ours, steps).runner(), build(Theirs, steps).runner()
         times = [(await per_step(ours, steps, 10), await per_step(theirs, steps)) for _ in range(rounds)]
         mine, other = map(min, zip(*times, strict=True))
-        print(f"{name:24}{mine:9.1f}{other:11.1f}{other / mine:6.0f}x")
+        rows.append([name, mine, other])
+        ratios.append(Ratio(name, "LangGraph", other / mine, 50 if name == "Loop" else 2))
+    table(["CPU µs a step", "Stretto", "LangGraph"], rows)
+    print(ratio_table(ratios))
 
-    print(f"\n{'steps adding 1 KB':24}{'CPU µs':>9}{'journaled':>11}{'MB stored':>11}")
+    rows = []
     for steps in (1_000, 10_000):
         graph, journal = log_loop(Ours, steps).graph, MemoryJournal()
         plain = min([await per_step(graph.invoke, steps) for _ in range(rounds)])
@@ -144,7 +148,8 @@ async def main(rounds):
         journaled = await per_step(lambda state, graph=graph: graph.invoke(state, run_id="run"), steps)
         _, entries = await journal.read("run")
         stored = sum(len(entry.value) + len(entry.input) + len(entry.address) for entry in entries)
-        print(f"{steps:<24,}{plain:9.1f}{journaled:11.1f}{stored / 1e6:11.2f}")
+        rows.append([f"{steps:,}", plain, journaled, stored / 1e6])
+    table(["Steps that add 1 KB", "CPU µs a step", "With a journal in memory", "MB stored"], rows)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ import subprocess
 import sys
 import time
 
+from figures import beside_best, ratio_table, table
+
 MODEL, KEY, PROMPT = "gpt-4o-mini", "not-a-key", "You are a helpful assistant."
 SHORT_STREAM, LONG_STREAM = 10, 1010
 TARGETS = {"short call": 2, "50 messages": 3, "streamed chunk": 5}
@@ -150,7 +152,13 @@ def langchain_model_alone(url):
     return call, stream
 
 
-CONTENDERS = (stretto, agno, agent_framework, langgraph, langchain_model_alone)
+CONTENDERS = {
+    "Stretto": stretto,
+    "Agno": agno,
+    "Agent Framework": agent_framework,
+    "LangGraph": langgraph,
+    "LangChain's model alone": langchain_model_alone,
+}
 serial = itertools.count()
 
 
@@ -180,7 +188,7 @@ async def measure(call, stream, calls):
 
 
 async def compare(url, rounds, calls):
-    contenders = {make.__name__.replace("_", " "): make(url) for make in CONTENDERS}
+    contenders = {name: make(url) for name, make in CONTENDERS.items()}
     samples = {name: [] for name in contenders}
     # Taking turns spreads any drift of the machine over all of them. The first round warms up.
     for _ in range(rounds + 1):
@@ -190,15 +198,13 @@ async def compare(url, rounds, calls):
         name: [statistics.median(column) * 1e6 for column in zip(*rows[1:], strict=True)]
         for name, rows in samples.items()
     }
-    print(f"| CPU µs | {' | '.join(TARGETS)} |\n|---|--:|--:|--:|")
-    for name, row in medians.items():
-        print(f"| {name} | {row[0]:,.0f} | {row[1]:,.0f} | {row[2]:.1f} |")
-    ours, *peers = medians.values()
+    table(["CPU µs", *map(str.capitalize, TARGETS)], [[name, *row] for name, row in medians.items()])
+    ours = medians.pop("Stretto")
     ratios = [
-        f"{min(peer[n] for peer in peers) / ours[n]:.1f}x (target {target}x)"
-        for n, target in enumerate(TARGETS.values())
+        beside_best(what.capitalize(), ours[n], {name: row[n] for name, row in medians.items()}, target)
+        for n, (what, target) in enumerate(TARGETS.items())
     ]
-    print(f"| fastest peer / stretto | {' | '.join(ratios)} |")
+    print(ratio_table(ratios))
 
 
 def main():

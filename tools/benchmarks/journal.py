@@ -20,6 +20,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated, TypedDict
 
+from figures import beside_best, ratio_table, table
+
 from stretto_patterns import END, START, Agent, Graph, MockLLM
 from stretto_trace import Journal
 
@@ -112,17 +114,22 @@ async def bare_commits(path, runs, steps):
         return time.perf_counter() - began
 
 
-async def speed(root, runs, steps, rounds, target):
+NAMES = {
+    stretto: "Stretto",
+    sqlite_saver: "LangGraph's SqliteSaver",
+    async_sqlite_saver: "LangGraph's AsyncSqliteSaver",
+    bare_commits: "A bare SQLite commit",
+}
+
+
+async def speed(root, runs, steps, rounds):
     sides = [stretto, sqlite_saver, async_sqlite_saver, *([bare_commits] if runs == 1 else [])]
     times = {side: [] for side in sides}
     for _ in range(rounds):
         for side in sides:
             with tempfile.TemporaryDirectory(dir=root) as folder:
                 times[side].append(await side(Path(folder, "runs.db"), runs, steps) / runs / steps * 1e6)
-    medians = {side: statistics.median(each) for side, each in times.items()}
-    ratio = medians[stretto] / min(medians[sqlite_saver], medians[async_sqlite_saver])
-    figures = ", ".join(f"{side.__name__} {median:,.0f}" for side, median in medians.items())
-    print(f"{runs} at once, {steps} steps each, µs a step: {figures}; ratio {ratio:.3f} (target {target})")
+    return {side: statistics.median(each) for side, each in times.items()}
 
 
 def megabytes(folder):
@@ -130,10 +137,11 @@ def megabytes(folder):
 
 
 async def sizes(root):
+    rows = []
     for side in (stretto, sqlite_saver):
         with tempfile.TemporaryDirectory(dir=root) as folder:
             await side(Path(folder, "runs.db"), 1, 1000, 1024)
-            print(f"1,000 steps adding 1 KB, {side.__name__}: {megabytes(folder):,.2f} MB (target 2.5)")
+            rows.append([f"1,000 steps that add 1 KB: {NAMES[side]}", megabytes(folder)])
     with tempfile.TemporaryDirectory(dir=root) as folder:
         journal, grown = Journal(Path(folder, "runs.db")), []
         agent = Agent("a", MockLLM(["An answer. " * 20])).set_journal(journal)
@@ -142,8 +150,8 @@ async def sizes(root):
                 await agent.run(f"Question {number}. " * 10, thread="t")
             journal.close()
             grown.append(megabytes(folder))
-        half, whole = grown
-        print(f"500 and 1,000 turns: {half:.2f} and {whole:.2f} MB; ratio {whole / half:.2f} (target 2.2)")
+    rows += [["A thread of 500 turns", grown[0]], ["A thread of 1,000 turns", grown[1]]]
+    table(["On disk", "MB"], rows)
 
 
 async def main():
@@ -152,8 +160,16 @@ async def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--no-sizes", action="store_true", help="skip the sizes, which write over 500 MB")
     arguments = parser.parse_args()
-    await speed(arguments.folder, 1, 500, arguments.rounds, 0.33)
-    await speed(arguments.folder, 100, 20, arguments.rounds, 0.1)
+    alone = await speed(arguments.folder, 1, 500, arguments.rounds)
+    crowd = await speed(arguments.folder, 100, 20, arguments.rounds)
+    rows = [[name, alone[side], crowd.get(side, "")] for side, name in NAMES.items()]
+    table(["Wall µs a step", "One run", "100 runs at once"], rows)
+    savers = (sqlite_saver, async_sqlite_saver)
+    ratios = [
+        beside_best(what, times[stretto], {NAMES[side]: times[side] for side in savers}, target)
+        for what, times, target in (("A step, one run", alone, 3), ("A step, 100 runs", crowd, 10))
+    ]
+    print(ratio_table(ratios))
     if not arguments.no_sizes:
         await sizes(arguments.folder)
 

@@ -21,6 +21,7 @@ from collections import Counter
 from pathlib import Path
 
 import Stemmer
+from figures import Ratio, ratio_table, table
 from memory_chats import chat
 
 from stretto_context import (
@@ -112,10 +113,10 @@ async def cpu_ms(function, arguments):
     return statistics.median(times)
 
 
-async def speed(meetings, folder):
+async def speed(meetings, folder, size):
     pool = [item["text"] for meeting in meetings for item in meeting["items"]]
-    texts = [f"{pool[number % len(pool)]} ({number})" for number in range(100_500)]
-    queries = random.Random(0).sample([q["question"] for each in meetings for q in each["questions"]], 21)
+    texts = [f"{pool[number % len(pool)]} ({number})" for number in range(size + 500)]
+    queries = random.Random(0).sample([q["question"] for each in meetings for q in each["questions"]], 7)
     ram, disk = InMemorySemanticStore(), LocalMemoryStore(folder / "memory.db")
     systems = {
         "InMemorySemanticStore": (
@@ -132,15 +133,25 @@ async def speed(meetings, folder):
             lambda text: theirs.add(peer.ContextItem(text, "log")),
             lambda q: theirs.search(q, 10),
         )
-    print("CPU ms | add at 1,000 | add at 100,000 | first search | search at 100,000")
+    rows = {}
     for name, (add, search) in systems.items():
         await cpu_ms(add, texts[:1_000])
         early = await cpu_ms(add, texts[1_000:1_500])
-        await cpu_ms(add, texts[1_500:100_000])
-        late = await cpu_ms(add, texts[100_000:])
-        figures = early, late, await cpu_ms(search, queries[:1]), await cpu_ms(search, queries)
-        print(name, *[f"{figure:.3f}" for figure in figures], sep=" | ", flush=True)
+        if name == "LocalMemoryStore":  # in one commit, as a sync for each would take minutes
+            await disk.store_many(map(MemoryEntry, texts[1_500:size]))
+        else:
+            await cpu_ms(add, texts[1_500:size])
+        late = await cpu_ms(add, texts[size:])
+        rows[name] = early, late, await cpu_ms(search, queries[:1]), await cpu_ms(search, queries)
     disk.close()
+    heads = ["Median CPU ms", "Add at 1,000", f"Add at {size:,}", "First search", f"Search at {size:,}"]
+    table(heads, [[name, *row] for name, row in rows.items()])
+    if peer_row := rows.pop("pyagent", None):
+        ratios = [Ratio(f"Search, {name}", "pyagent", peer_row[3] / row[3]) for name, row in rows.items()]
+        adding = Ratio(
+            "Add, InMemorySemanticStore", "pyagent", peer_row[1] / rows["InMemorySemanticStore"][1]
+        )
+        print(ratio_table([*ratios, adding]))
 
 
 def main():
@@ -149,6 +160,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["recall", "speed"])
     parser.add_argument("--embedder", help="an ONNX model, such as Xenova/all-MiniLM-L6-v2")
     parser.add_argument("--reranker", help="an ONNX cross-encoder")
+    parser.add_argument("--items", type=int, default=100_000, help="for the speed; over 1,500")
     arguments = parser.parse_args()
     with gzip.open(arguments.data / "memory_qmsum.jsonl.gz", "rt", encoding="utf-8") as file:
         meetings = [json.loads(line) for line in file]
@@ -156,7 +168,7 @@ def main():
         recall(meetings, arguments.embedder, arguments.reranker)
     if "speed" in arguments.parts:
         with tempfile.TemporaryDirectory() as folder:
-            asyncio.run(speed(meetings, Path(folder)))
+            asyncio.run(speed(meetings, Path(folder), arguments.items))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import time
 from itertools import accumulate
 
 import numpy as np
+from figures import table
 
 from stretto_context import LocalMemoryStore, MemoryEntry
 
@@ -30,20 +31,22 @@ def embed(texts):
 async def main(url, sizes):
     rng, texts = random.Random(0), []
     stores = {"words": LocalMemoryStore(url), "words and vectors": LocalMemoryStore(url, embed)}
+    rows = []
     for size in sizes:
+        rows.append(row := [f"{size:,}"])
         while missing := min(size - len(texts), 500):
             batch = [" ".join(rng.choices(WORDS, cum_weights=ODDS, k=12)) for _ in range(missing)]
             await stores["words and vectors"].store_many(MemoryEntry(text, "episodic") for text in batch)
             texts += batch
-        for name, store in stores.items():
+        for store in stores.values():
             times, found = [], 0
             for text in rng.sample(texts, QUERIES):
                 began = time.perf_counter()
                 hits = await store.recall(" ".join(rng.sample(text.split(), 4)))
                 times.append(time.perf_counter() - began)
                 found += text in [hit.content for hit in hits]
-            median = 1000 * statistics.median(times)
-            print(f"{size:>8,} entries, {name}: {median:.0f} ms, {found} of {QUERIES} found", flush=True)
+            row += [1000 * statistics.median(times), found]
+    table(["Entries", *(head for name in stores for head in (f"By {name}, ms", f"Found of {QUERIES}"))], rows)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
+
+from figures import beside_best, ratio_table, table
 
 PROMPT, ANSWER = "You are a helpful assistant.", "Here is a short answer."
 SIZES = {"pipeline": 10, "fan-out": 1_000, "tool loop": 200}
@@ -25,6 +26,13 @@ IMPORTS = {
     "agno": "from agno.agent import Agent",
     "agent_framework": "from agent_framework import Agent",
     "langgraph": "from langchain.agents import create_agent",
+}
+NAMES = {
+    "stretto": "Stretto",
+    "stretto_wired": "Stretto, wired",
+    "agno": "Agno",
+    "agent_framework": "Agent Framework",
+    "langgraph": "LangGraph",
 }
 QUIET = {
     "AGNO_TELEMETRY": "false",
@@ -230,9 +238,9 @@ def start_up(statement, environment):
     return (time.perf_counter() - started) * 1e3
 
 
-def compare(names, rounds, scale, bytecode):
+def compare(names, rounds, scale):
     # Everyone gets cached bytecode, as after an ordinary install; the first round writes it and is dropped.
-    environment = {**os.environ, **QUIET, "PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+    environment = {**os.environ, **QUIET, "PYTHONDONTWRITEBYTECODE": ""}
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": environment}
     command = [sys.executable, __file__, "--scale", str(scale), "--worker"]
     workers = {name: subprocess.Popen([*command, name], **options) for name in names}
@@ -248,21 +256,22 @@ def compare(names, rounds, scale, bytecode):
         name: {key: statistics.median(row[key] for row in got[1:]) for key in TARGETS}
         for name, got in samples.items()
     }
-    print(
-        "| CPU µs per call | " + " | ".join(f"{shape}, {size * scale:,}" for shape, size in SIZES.items()),
-        end="",
+    heads = [
+        "CPU µs per call",
+        *(f"{shape.capitalize()} of {size * scale:,}" for shape, size in SIZES.items()),
+    ]
+    table(
+        [*heads, "Start and import `Agent`, ms"], [[NAMES[name], *row.values()] for name, row in rows.items()]
     )
-    print(" | start-up, ms |\n|---|--:|--:|--:|--:|")
-    for name, row in rows.items():
-        print(f"| {name} | " + " | ".join(f"{value:,.1f}" for value in row.values()) + " |")
-    peers = [row for name, row in rows.items() if not name.startswith("stretto")]
-    for name, targets in (("stretto", TARGETS), ("stretto_wired", dict.fromkeys(SIZES, 4))):
-        if peers and name in rows:
-            ratios = (
-                f"{min(p[key] for p in peers) / rows[name][key]:.1f}x (target {goal}x)"
-                for key, goal in targets.items()
-            )
-            print(f"| fastest peer / {name} | " + " | ".join(ratios) + " |")
+    peers = {NAMES[name]: row for name, row in rows.items() if not name.startswith("stretto")}
+    goals = [("stretto", "", TARGETS), ("stretto_wired", ", wired", dict.fromkeys(SIZES, 4))]
+    ratios = [
+        beside_best(key.capitalize() + how, rows[name][key], {peer: peers[peer][key] for peer in peers}, goal)
+        for name, how, targets in goals
+        for key, goal in targets.items()
+        if peers and name in rows
+    ]
+    print(ratio_table(ratios))
 
 
 if __name__ == "__main__":
@@ -275,5 +284,4 @@ if __name__ == "__main__":
     if arguments.worker:
         asyncio.run(serve_rounds(arguments.worker, arguments.scale))
     else:
-        with tempfile.TemporaryDirectory() as folder:
-            compare(arguments.only, arguments.rounds, arguments.scale, folder)
+        compare(arguments.only, arguments.rounds, arguments.scale)

@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from figures import number
+
 from stretto_optimization import Store, contains, evaluate
 from stretto_patterns import Agent
 from stretto_trace import Journal
@@ -28,12 +30,13 @@ def measure(cases):
         evaluation = asyncio.run(evaluate(Agent("a", model), data, contains(), **options))
         each = (time.process_time() - began) / evaluation.passed
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{evaluation.passed:6,} cases: {1000 * each:.2f} ms of CPU a case, peak {peak:.0f} MB")
+    print(f"| {evaluation.passed:,} | {number(1000 * each)} | {peak:.0f} |")
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
         measure(int(sys.argv[1]))
     else:
+        print("| Cases | CPU ms a case | Peak MB |\n|--:|--:|--:|", flush=True)
         for cases in ("1000", "10000"):
             subprocess.run([sys.executable, __file__, cases], check=True)

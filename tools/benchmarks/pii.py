@@ -13,6 +13,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from figures import Ratio, ratio_table, table
+
 from stretto_patterns.guardrails import PIIGuard
 
 PRESIDIO_KINDS = {
@@ -80,29 +82,37 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--no-peer", action="store_true", help="leave Presidio out")
-    parser.add_argument("--megabytes", type=int, default=10, help="the largest input; 0 skips that part")
+    parser.add_argument("--megabytes", type=float, default=10, help="the largest input; 0 skips that part")
     options = parser.parse_args()
 
     rows = read(options.data / "pii_synth.jsonl.gz")
     texts = [row["text"] for row in rows]
     ours = PIIGuard().find
     finders = {"PIIGuard": ours} if options.no_peer else {"PIIGuard": ours, "Presidio": presidio()}
+    costs, shown = {}, []
     for name, find in finders.items():
         precision, recall = accuracy(find, rows)
-        cost = min(cpu_seconds(find, texts) for _ in range(3)) / sum(map(len, texts)) * 1e6
-        print(f"{name}: precision {precision:.1%}, recall {recall:.1%}, {cost:.3f} ms per 1,000 characters")
+        costs[name] = min(cpu_seconds(find, texts) for _ in range(3)) / sum(map(len, texts)) * 1e6
+        shown.append([name, f"{precision:.1%}", f"{recall:.1%}", costs[name]])
+    table(["", "Precision", "Recall", "CPU ms per 1,000 characters"], shown)
+    if not options.no_peer:
+        print(ratio_table([Ratio("Finding PII", "Presidio", costs["Presidio"] / costs["PIIGuard"])]))
 
-    for path in sorted(options.data.glob("*.jsonl.gz")):
-        if not path.name.startswith("pii_"):
-            ordinary = list(strings(read(path)))
-            finds = Counter(span.kind for text in ordinary for span in ours(text))
-            print(f"{path.name}: {sum(map(len, ordinary)):,} characters, found {dict(finds) or 'nothing'}")
+    paths = [path for path in sorted(options.data.glob("*.jsonl.gz")) if not path.name.startswith("pii_")]
+    ordinary = [text for path in paths for text in strings(read(path))]
+    finds = sum(len(ours(text)) for text in ordinary)
+    print(f"False alarms in {sum(map(len, ordinary)):,} characters of ordinary text: {finds}.\n")
 
-    if size := options.megabytes * 1_000_000:
-        for name, unit in {"labelled text": "\n".join(texts), **{repr(u): u for u in HOSTILE}}.items():
+    if size := int(options.megabytes * 1_000_000):
+
+        def growth(unit):
             text = (unit * (size // len(unit) + 1))[:size]
-            small, large = cpu_seconds(ours, [text[: size // 10]]), cpu_seconds(ours, [text])
-            print(f"{name} repeated: {large:.2f} s, {large / small:.1f} times the cost of a tenth")
+            return [cpu_seconds(ours, [text[: size // 10]]), cpu_seconds(ours, [text])]
+
+        worst = max(map(growth, HOSTILE), key=lambda times: times[1])
+        shown = [["The labelled text, repeated", *growth("\n".join(texts))]]
+        shown.append([f"The worst of {len(HOSTILE)} inputs made to be slow", *worst])
+        table(["CPU seconds", f"{options.megabytes / 10:g} MB", f"{options.megabytes:g} MB"], shown)
 
 
 if __name__ == "__main__":

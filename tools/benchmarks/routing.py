@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from figures import table
 from sklearn.model_selection import GroupKFold, KFold
 
 from stretto_router import CostEstimator, Curve, DifficultyScorer, Outcome
@@ -102,22 +103,23 @@ def microseconds(scorer, prompts):
         start = time.process_time()
         scorer.score(prompt)
         times.append((time.process_time() - start) * 1e6)
-    return f"median {statistics.median(times):.0f} µs, 99th percentile {np.percentile(times, 99):.0f} µs"
+    return statistics.median(times), float(np.percentile(times, 99))
 
 
 def speed(gsm8k, mmlu):
     start = time.process_time()
     scorer = DifficultyScorer()
-    print(f"Loading the weights: {(time.process_time() - start) * 1e3:.0f} ms")
-    for name, rows in (("GSM8K", gsm8k), ("MMLU", mmlu)):
-        print(f"{name} prompt: {microseconds(scorer, [row['prompt'] for row in rows])}")
+    once = [["Loading the weights", (time.process_time() - start) * 1e3]]
+    prompts = {"A GSM8K or MMLU prompt": [row["prompt"] for row in [*gsm8k, *mmlu]]}
     text = " ".join(row["prompt"] for row in mmlu) * 10
-    for size in (10_000, 1_000_000, 10_000_000):
-        print(f"{size:,} characters: {microseconds(scorer, [text[:size]] * 200)}")
+    prompts |= {f"{size:,} characters": [text[:size]] * 200 for size in (10_000, 10_000_000)}
+    rows = [[name, *microseconds(scorer, each)] for name, each in prompts.items()]
+    table(["CPU µs to score", "Median", "99th percentile"], rows)
     for count in (700, 7_000):
         start = time.process_time()
         DifficultyScorer().fit(mmlu[:count])
-        print(f"fit on {count:,} outcomes: {time.process_time() - start:.1f} s")
+        once.append([f"`fit` on {count:,} outcomes", (time.process_time() - start) * 1e3])
+    table(["Once", "CPU ms"], once)
 
 
 def quality(gsm8k, mmlu, mtbench):

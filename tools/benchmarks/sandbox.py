@@ -15,6 +15,8 @@ import subprocess
 import sys
 from time import perf_counter
 
+from figures import Ratio, ratio_table, table
+
 from stretto_toolkit import BubblewrapSandbox, Sandbox, SubprocessSandbox
 
 ARGS = {"numbers": list(range(100))}
@@ -60,9 +62,9 @@ async def main(calls):
                 times[name].append((perf_counter() - began) * 1000)
                 assert answer == sum(n * n for n in ARGS["numbers"]) + unique, name
     medians = {name: statistics.median(each[1:]) for name, each in times.items()}
-    print(f"{'':20}{'first ms':>10}{'median ms':>11}{'speed-up':>10}")
-    for name, median in medians.items():
-        print(f"{name:20}{times[name][0]:10.1f}{median:11.2f}{medians[baseline] / median:9.1f}x")
+    rows = [[f"`{name}`", times[name][0], median] for name, median in medians.items()]
+    table(["Wall ms", "First call", "Median"], rows)
+    print(ratio_table([Ratio("A warm call", "starting Python", medians[baseline] / medians["Sandbox"], 10)]))
 
 
 if __name__ == "__main__":

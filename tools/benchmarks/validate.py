@@ -16,6 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from figures import Ratio, ratio_table, table
+
 from stretto_blueprint import validate_file
 
 SIZES = (10, 100, 1_000)
@@ -64,7 +66,7 @@ def main():
         parser.error("pyagent is not on the PATH. Give --pyagent.")
     programs = [shutil.which("stretto", path=Path(sys.executable).parent) or "stretto", options.pyagent]
     with tempfile.TemporaryDirectory() as folder:
-        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
         files = {size: Path(folder, f"{size}.yaml") for size in (*SIZES, 10 * SIZES[-1])}
         for size, file in files.items():
             file.write_text(generated(size))
@@ -73,14 +75,11 @@ def main():
         if options.blueprints:
             valid = [file for file in sorted(options.blueprints.glob("*.yaml")) if "invalid" not in file.name]
             times = [side_by_side(programs, file, env, 2) for file in valid]
-            rows[f"median of {len(valid)} files"] = [*map(statistics.median, zip(*times, strict=True))]
-        print(f"{'':<20}{'stretto':>10}{'pyagent':>10}{'ratio':>8}")
-        for label, (ours, theirs) in rows.items():
-            print(f"{label:<20}{ours:>7.0f} ms{theirs:>7.0f} ms{ours / theirs:>8.2f}")
-        print("\nvalidate_file() alone")
-        for size, file in files.items():
-            least = min(call_ms(file) for _ in range(3))
-            print(f"{size:>7,} agents{least:>9.1f} ms{least / size * 1000:>7.0f} µs each")
+            rows[f"Median of {len(valid)} files"] = [*map(statistics.median, zip(*times, strict=True))]
+        table(["CPU ms", "Stretto", "pyagent"], [[label, *times] for label, times in rows.items()])
+        print(ratio_table(Ratio(label, "pyagent", theirs / ours) for label, (ours, theirs) in rows.items()))
+        alone = [min(call_ms(file) for _ in range(3)) for file in files.values()]
+        table(["Agents", *(f"{size:,}" for size in files)], [["`validate_file()` alone, CPU ms", *alone]])
 
 
 if __name__ == "__main__":
