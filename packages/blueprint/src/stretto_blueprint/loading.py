@@ -22,7 +22,7 @@ from stretto_blueprint.schema import (
 )
 from stretto_blueprint.source import LoadLimits, References, Source, parse
 from stretto_blueprint.validation import check_spec
-from stretto_protocols import ConfigError
+from stretto_protocols import ConfigError, encoding_of
 
 _LIMITS = LoadLimits()
 
@@ -71,7 +71,7 @@ def _read_file(path: Path, env: Mapping[str, str], limits: LoadLimits) -> tuple[
                 str(path), "This is an archive. For an Agent Unit's blueprint, unpack it first."
             )
         _check_size(content, str(path), limits)
-        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
+        text = content.decode(encoding_of(content))
     except OSError as error:
         raise _unreadable(str(path), f"Cannot read the file: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +12,16 @@ from stretto_blueprint.schema import BlueprintSpec, CostBudgetSpec, SLASpec, Tra
 from stretto_blueprint.shapes import Contract, split_contract
 from stretto_blueprint.toolkit import Toolsets
 from stretto_patterns import Pattern
-from stretto_protocols import Budget, Guard, Ledger, RunJournal, TraceBus, TraceEvent, database_url
+from stretto_protocols import (
+    Budget,
+    Guard,
+    Ledger,
+    RunJournal,
+    TraceBus,
+    TraceEvent,
+    database_url,
+    stretto_home,
+)
 
 
 class Policies:
@@ -67,8 +74,7 @@ class Policies:
             if url := database_url():
                 self._journal = component("postgres_journal", "trace")(url)
             else:
-                home = Path(os.environ.get("STRETTO_HOME") or ".stretto")
-                self._journal = component("journal", "trace")(home / "runs.db")
+                self._journal = component("journal", "trace")(stretto_home() / "runs.db")
         journal: RunJournal = self._journal
         return journal
 

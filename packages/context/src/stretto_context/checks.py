@@ -1,11 +1,9 @@
-"""Checks of settings, and where data is kept."""
+"""Checks of settings."""
 
 from __future__ import annotations
 
-import os
 import re
 from enum import StrEnum
-from pathlib import Path
 from typing import TypeVar
 
 from stretto_protocols import ConfigError, did_you_mean
@@ -62,7 +60,3 @@ def require_kind(value: T, kind: type, name: str) -> T:
     if not isinstance(value, kind):
         raise ConfigError(f"{name} takes a {kind.__name__}, not {type(value).__name__}.")
     return value
-
-
-def home() -> Path:
-    return Path(os.environ.get("STRETTO_HOME") or ".stretto").expanduser()

@@ -11,10 +11,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from stretto_context.checks import choice, home, require_id, require_kind
+from stretto_context.checks import choice, require_id, require_kind
 from stretto_context.errors import StorageError
 from stretto_context.item import ContextItem
-from stretto_protocols import Tables, digest, is_database_url, open_database
+from stretto_protocols import Tables, digest, is_database_url, open_database, stretto_home
 
 FORMAT = 1
 _BUSY_SECONDS = 30
@@ -63,7 +63,7 @@ class SessionMemory:
         if is_database_url(storage_path):
             self._file = _Table(str(storage_path), name)
         else:
-            folder = home() / "sessions" if storage_path is None else Path(storage_path).expanduser()
+            folder = stretto_home() / "sessions" if storage_path is None else Path(storage_path).expanduser()
             is_json = self.backend == "json"
             self._file = _JsonFile(folder, name) if is_json else _Table(folder / "sessions.db", name)
         self._unsaved: dict[str, ContextItem] = {}

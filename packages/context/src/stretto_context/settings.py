@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from stretto_context.checks import choice, home, require_positive, require_share
+from stretto_context.checks import choice, require_positive, require_share
 from stretto_context.compression import CompressionPolicy, ContextCompressor
 from stretto_context.ledger import ContextLedger
 from stretto_context.redaction import ContextRedactor
 from stretto_context.retrieval import TrustAwareRetriever
 from stretto_context.session import SessionBackend, SessionMemory
-from stretto_protocols import ConfigError, did_you_mean
+from stretto_protocols import ConfigError, did_you_mean, stretto_home
 
 Settings = Mapping[str, Any]
 
@@ -48,7 +48,10 @@ def ledger_from_settings(
         sessions=None
         if memory is None
         else partial(
-            SessionMemory, backend=backend, storage_path=url or home().absolute() / "sessions", scope=scope
+            SessionMemory,
+            backend=backend,
+            storage_path=url or stretto_home().absolute() / "sessions",
+            scope=scope,
         ),
         retriever=TrustAwareRetriever() if tiers["semantic_enabled"] else None,
         redactor=None if redaction is None else ContextRedactor(**secrets),

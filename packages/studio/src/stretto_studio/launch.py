@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe
+from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe, stretto_home
 from stretto_protocols.databases.base import database_url
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ WITHHELD = "[withheld]"
 
 
 def home() -> Path:
-    return Path(os.environ.get("STRETTO_HOME") or ".stretto").expanduser().resolve()
+    return stretto_home().resolve()
 
 
 def journal_path() -> Path:

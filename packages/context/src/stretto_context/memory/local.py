@@ -10,7 +10,7 @@ from functools import partial
 from time import time
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from stretto_context.checks import home, require_id, require_kind, require_positive
+from stretto_context.checks import require_id, require_kind, require_positive
 from stretto_context.memory.database import Memories, Settings
 from stretto_context.memory.entries import (
     MemoryEntry,
@@ -34,6 +34,7 @@ from stretto_protocols import (
     idempotency_key,
     is_database_url,
     scrub,
+    stretto_home,
 )
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ class LocalMemoryStore:
         if is_database_url(path):
             self._db = PostgresMemories(str(path), settings)
         else:
-            self._db = SqliteMemories(home() / "memory.db" if path is None else path, settings)
+            self._db = SqliteMemories(stretto_home() / "memory.db" if path is None else path, settings)
         self.path = self._db.db.path
 
     async def store(self, entry: MemoryEntry) -> MemoryEntry:
