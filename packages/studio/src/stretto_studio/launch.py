@@ -7,8 +7,15 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from stretto_protocols import ConfigError, Provider, RunRecord, UnknownRunError, describe, stretto_home
-from stretto_protocols.databases.base import database_url
+from stretto_protocols import (
+    ConfigError,
+    Provider,
+    RunRecord,
+    UnknownRunError,
+    database_url,
+    describe,
+    stretto_home,
+)
 
 if TYPE_CHECKING:
     from stretto_blueprint import BlueprintSpec, RuntimeGraph

@@ -29,7 +29,7 @@ def list_runs(
     home: options.Home = None,
 ) -> None:
     """List runs, newest first."""
-    from stretto_protocols.databases.base import database_url
+    from stretto_protocols import database_url
     from stretto_studio import launch
     from stretto_studio.cli import terminal
 
