@@ -10,9 +10,7 @@ import inspect
 import json
 import re
 import sys
-import threading
 import types
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -30,32 +28,22 @@ def name_of(path):
     return str(path.relative_to(ROOT))
 
 
-class FixedAnswer(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        reply = {"id": "1", "model": request["model"]}
-        if self.path.endswith("/messages"):
-            reply["content"], reply["stop_reason"] = [{"type": "text", "text": "An answer."}], "end_turn"
-            reply["usage"] = {"input_tokens": 9, "output_tokens": 3}
-        else:
-            message = {"role": "assistant", "content": "An answer."}
-            reply["choices"] = [{"index": 0, "message": message, "finish_reason": "stop"}]
-            reply["usage"] = {"prompt_tokens": 9, "completion_tokens": 3}
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
-
-    def log_message(self, *args):
-        pass
+def fixed_answer(posted):
+    request = json.loads(posted.body)
+    reply = {"id": "1", "model": request["model"]}
+    if posted.path.endswith("/messages"):
+        reply["content"], reply["stop_reason"] = [{"type": "text", "text": "An answer."}], "end_turn"
+        reply["usage"] = {"input_tokens": 9, "output_tokens": 3}
+    else:
+        message = {"role": "assistant", "content": "An answer."}
+        reply["choices"] = [{"index": 0, "message": message, "finish_reason": "stop"}]
+        reply["usage"] = {"prompt_tokens": 9, "completion_tokens": 3}
+    return 200, "application/json", json.dumps(reply)
 
 
-@pytest.fixture(scope="module")
-def model_url():
-    with ThreadingHTTPServer(("127.0.0.1", 0), FixedAnswer) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+@pytest.fixture
+def model_url(loopback):
+    return loopback(fixed_answer)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

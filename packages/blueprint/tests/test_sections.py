@@ -1,8 +1,6 @@
 """Each section of a blueprint holds, or compiling fails."""
 
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -216,23 +214,18 @@ async def test_wiring_adds_to_declared_tracing(spec_of, capsys, tmp_path):
         await graph.run("mian", "go")
 
 
-async def test_declared_spans_reach_their_endpoint_but_simulated_ones_do_not(spec_of):
+async def test_declared_spans_reach_their_endpoint_but_simulated_ones_do_not(spec_of, loopback):
     received = []
 
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append((self.path, self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(200)
-            self.end_headers()
+    def receive(request):
+        received.append((request.path, request.body))
+        return 200, "application/x-protobuf", ""
 
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        tracing = {"exporter": "otlp", "endpoint": f"http://127.0.0.1:{server.server_port}"}
-        for options, expected in [({"simulate": True}, set()), ({"model": MockLLM()}, {"/v1/traces"})]:
-            with compiled(spec_of(observability={"tracing": tracing}), **options) as graph:
-                await graph.run("main", "private words")
-            assert {path for path, _ in received} == expected
-        server.shutdown()
+    tracing = {"exporter": "otlp", "endpoint": loopback(receive)}
+    for options, expected in [({"simulate": True}, set()), ({"model": MockLLM()}, {"/v1/traces"})]:
+        with compiled(spec_of(observability={"tracing": tracing}), **options) as graph:
+            await graph.run("main", "private words")
+        assert {path for path, _ in received} == expected
     assert not any(b"private words" in body for _, body in received)
 
 
