@@ -15,13 +15,13 @@ agents:
     provider: main
     prompt: You research costs. Search the library, then list the figures, each with its [file].
     tools: [library]
-    settings: {max_tokens: 500}
+    settings: {max_tokens: 500, parallel_tool_calls: false}
     max_turns: 5
   risks:
     provider: main
     prompt: You research risks. Search the library, then list what could go wrong, each with its [file].
     tools: [library]
-    settings: {max_tokens: 500}
+    settings: {max_tokens: 500, parallel_tool_calls: false}
     max_turns: 5
   writer:
     provider: main
@@ -30,7 +30,7 @@ agents:
       First recall what this person has told you about the subject before, and take it into account.
       If they now state a lasting fact, such as a budget or a deadline, remember it.
     tools: [notes]
-    settings: {max_tokens: 500}
+    settings: {max_tokens: 500, parallel_tool_calls: false}
     max_turns: 5
 
 workflows:

@@ -20,14 +20,14 @@ agents:
       You settle billing problems for a shop. Look the order up first.
       Refund a duplicate charge, and nothing else. Reply in two sentences.
     tools: [look_up_order, refund]
-    settings: {max_tokens: 500}
+    settings: {max_tokens: 500, parallel_tool_calls: false}
     max_turns: 5
   delivery:
     provider: main
     description: Where an order is, and when it arrives.
     prompt: You say where a shop's orders are. Look the order up first. Reply in two sentences.
     tools: [look_up_order]
-    settings: {max_tokens: 500}
+    settings: {max_tokens: 500, parallel_tool_calls: false}
     max_turns: 5
 
 workflows:

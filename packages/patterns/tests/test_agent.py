@@ -167,6 +167,14 @@ async def test_a_length_stop_inside_arguments_runs_no_tool():
     assert not ran
 
 
+@pytest.mark.parametrize(("second", "advice"), [(1, "parallel_tool_calls"), (2, "Raise max_tokens")])
+async def test_more_tokens_are_no_cure_for_a_model_that_repeats_one_call(second, advice):
+    calls = [ToolCall("add", {"a": 1}, "1"), ToolCall("add", {"a": second}, "2"), ToolCall("add", {}, "3")]
+    llm = MockLLM([ModelReply(Message.of(Role.ASSISTANT, calls), Usage(1, 1), "length", "small")])
+    with pytest.raises(IncompleteOutputError, match=advice):
+        await Agent("a", llm, tools=[add]).run("go")
+
+
 async def test_a_refusal_is_an_error():
     llm = MockLLM([ModelReply(Message.assistant("I cannot."), Usage(1, 1), "refusal", "m")])
     with pytest.raises(IncompleteOutputError, match="refused"):

@@ -160,9 +160,10 @@ def require_complete(reply: ModelReply) -> ModelReply:
         where = (
             f"inside the arguments of '{calls[-1].name}', so no tool ran" if calls else "before it finished"
         )
-        raise IncompleteOutputError(
-            f"{reply.model} reached its length limit {where}. Raise max_tokens or shorten the input.", text
-        )
+        advice = "Raise max_tokens or shorten the input."
+        if len(calls) > 2 and (calls[-3].name, calls[-3].arguments) == (calls[-2].name, calls[-2].arguments):
+            advice = "It kept repeating one call, as small models do. Set parallel_tool_calls to false."
+        raise IncompleteOutputError(f"{reply.model} reached its length limit {where}. {advice}", text)
     if reply.finish_reason == "refusal":
         raise IncompleteOutputError(f"{reply.model} refused to answer. {text[:300]}".strip(), text)
     return reply
