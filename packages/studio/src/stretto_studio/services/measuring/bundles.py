@@ -15,6 +15,7 @@ from stretto_studio.services.measuring import bundle_cases
 from stretto_studio.services.measuring.models.evaluators import Evaluator, KindName
 from stretto_studio.services.measuring.models.experiments import Bundle, BundleExample, InstalledBundle
 from stretto_studio.services.paging import Page
+from stretto_studio.storage.accounts import projects
 from stretto_studio.storage.measuring import datasets, evaluators
 
 if TYPE_CHECKING:
@@ -101,6 +102,8 @@ class Bundles:
         studio, bundle = self._studio, self.find(bundle_id)
         with studio.database.write() as connection:
             project = studio.projects.choose(connection, caller, project_id)
+            # Or two requests would each find nothing, and make a copy.
+            connection.execute(projects.select().filter_by(id=project.id).with_for_update(key_share=True))
             own = {"project_id": project.id, "bundle": bundle_id}
             dataset_id = connection.scalar(datasets.select().filter_by(**own).order_by(datasets.c.created))
             if dataset_id is None:
