@@ -14,7 +14,7 @@ from stretto_providers import Gateway
 from stretto_studio.gateway.keys import KEY_LABEL, key_budgets
 from stretto_studio.gateway.memory import MemoryHook, open_memory
 from stretto_studio.gateway.profiles import ClientProfiles, ProfileRoutes
-from stretto_studio.launch import Launch
+from stretto_studio.launch import LABEL, Launch
 from stretto_trace import ConsoleExporter, JsonlExporter, TraceEventBus
 
 if TYPE_CHECKING:
@@ -71,9 +71,10 @@ class _Workflows:
 
         models = self._studio.models
         Launch(str(file), "", "real", models).require_native(spec)
+        shared = Launch(str(file), "", "real", models).labels(spec)[LABEL]  # it holds the whole blueprint
         graph = compile_blueprint(spec, **models.keywords()).wire_journal(self._studio.journal)
         return {
-            name: _Launched(flow, Launch(str(file), name, "real", models).labels(spec))
+            name: _Launched(flow, {LABEL: {**shared, "workflow": name}})
             for name, flow in self._studio.definitions.graphs.closed_when_unused(graph).workflows.items()
         }
 

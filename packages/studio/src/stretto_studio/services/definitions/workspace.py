@@ -41,6 +41,14 @@ _MAX_NAME, _MAX_BYTES = 100, 2_000_000
 #: Each workflow's version is cut from the whole text, while other writers wait.
 _MOST = {"agents": 1_000, "workflows": 200}
 
+# Built once, since an import runs them for every agent and workflow.
+_INSERTS = {name: table.insert() for name, table in TABLES.items()}
+_UPDATES = {name: table.update().filter_by(id=sa.bindparam("row")) for name, table in TABLES.items()}
+_BY_NAME = {
+    name: table.select().filter_by(project_id=sa.bindparam("project"), name=sa.bindparam("name"))
+    for name, table in TABLES.items()
+}
+
 
 class Workspace:
     """With `lock`, nobody else changes the project's definitions until the transaction ends."""
@@ -104,7 +112,7 @@ class Workspace:
                     raise ConfigError(f"The name of an agent or a workflow has 1 to {_MAX_NAME} characters.")
                 if (row := known.pop(name, None)) is None:
                     new = {"id": new_id(_PREFIXES[section]), "project_id": self.id, "name": name}
-                    self.connection.execute(table.insert().values(new))
+                    self.connection.execute(_INSERTS[section], new)
                 elif row.removed or entries[section, name] != self.entries.get((section, name)):
                     self.update(section, row.id, removed=False, updated=time())
             if known:
@@ -117,14 +125,10 @@ class Workspace:
         vars(self).pop("_users", None)
 
     def update(self, section: str, id: str, **values: Any) -> None:
-        table = TABLES[section]
-        self.connection.execute(table.update().where(table.c.id == id).values(values))
+        self.connection.execute(_UPDATES[section], {"row": id, **values})
 
     def row(self, section: str, name: str) -> sa.Row[Any]:
-        table = TABLES[section]
-        return self.connection.execute(
-            table.select().where(table.c.project_id == self.id, table.c.name == name)
-        ).one()
+        return self.connection.execute(_BY_NAME[section], {"project": self.id, "name": name}).one()
 
     def rows(self, section: str) -> list[sa.Row[Any]]:
         table = TABLES[section]
