@@ -1,7 +1,6 @@
 """The studio's server: runs a second, 1,000 runs at once, a long history and a long run.
 
-    uv run tools/benchmarks/server.py throughput [--langgraph PROGRAM]
-    uv run tools/benchmarks/server.py concurrent
+    uv run tools/benchmarks/server.py [--langgraph PROGRAM]   throughput, then concurrent
     uv run tools/benchmarks/server.py history
     uv run tools/benchmarks/server.py seed --home FOLDER   then: stretto serve FOLDER/desk.yaml --home FOLDER
 
@@ -100,17 +99,17 @@ def serve_model(port):
 # A made-up history.
 
 
-def seed(home, runs, steps=0):
-    """Add `runs` of the last 30 days to the studio in `home`, and LONG_RUN if it has `steps`.
+def seed(folder, runs, steps=0, home=None):
+    """Add `runs` of the last 30 days to the studio in `home` or `folder`, and LONG_RUN if it has `steps`.
 
     They go into the journal, and the server's own mirror indexes them. Returns the file to serve.
     """
     from stretto_studio.services.access import OPERATOR
     from stretto_studio.studio import Studio
 
-    os.environ["STRETTO_HOME"] = str(home)
-    Path(home).mkdir(parents=True, exist_ok=True)
-    (file := Path(home, "desk.yaml")).write_text(BLUEPRINT)
+    os.environ["STRETTO_HOME"] = str(home or folder)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    (file := Path(folder, "desk.yaml")).write_text(BLUEPRINT)
     rng, now = random.Random(runs), time.time()
     with Studio([file]) as studio:
         desk, audit = (studio.definitions.pin(OPERATOR, name) for name in ("desk", "audit"))
@@ -195,6 +194,16 @@ class Client:
         async with self.session.request("GET" if body is None else "POST", path, json=body) as response:
             return await response.json()
 
+    async def result(self, request):
+        """The milliseconds from submitting a run to having its output."""
+        began = time.perf_counter()
+        if request is OURS:
+            async with self.session.get(f"/api/runs/{(await self(*OURS))['id']}/events") as events:
+                assert '"output":"word' in await events.text()
+        else:
+            assert "word" in (await self("/runs/wait", PEERS[1]))["messages"][-1]["content"]
+        return (time.perf_counter() - began) * 1_000
+
     async def timed(self, *request):
         began = time.perf_counter()
         await self(*request)
@@ -251,6 +260,7 @@ async def throughput(name, target, model, request, count):
 
         await batch(5, 1)
         alone = await batch(20, 1)
+        results = [await api.result(request) for _ in range(20)]
         began, cpu = time.perf_counter(), target.cpu_seconds()
         loaded = await batch(count, 16)
         seconds, cpu = time.perf_counter() - began, target.cpu_seconds() - cpu
@@ -258,11 +268,12 @@ async def throughput(name, target, model, request, count):
             await require_success(api)
     print(f"{name}: {count / seconds:.0f} runs/s, {cpu / count * 1_000:.1f} ms of CPU a run")
     print(f"  submitting alone: {spread(alone)}; with 16 clients: {spread(loaded)}")
+    print(f"  from submitting to the result, alone: {spread(results)}", flush=True)
 
 
 async def concurrent(target, model, count):
     async with Client(target) as api, Client(model) as upstream:
-        run_id = (await api(*OURS))["id"]
+        calls, run_id = (await upstream("/counts"))["calls"], (await api(*OURS))["id"]
         await until(lambda: is_idle(api))
         paths = ["/api/projects", f"/api/runs/{run_id}", "/api/runs"]
 
@@ -296,7 +307,7 @@ async def concurrent(target, model, count):
             await upstream("/release")
             await probe("all answered at once", lambda _: is_idle(api))
         await require_success(api)
-        assert (await upstream("/counts"))["calls"] == 2 * count + 2
+        assert (await upstream("/counts"))["calls"] == calls + 2 * count + 2
 
 
 async def reads(target):
@@ -327,7 +338,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["throughput", "concurrent", "history", "seed", "model"])
+    parser.add_argument("what", nargs="?", choices=["throughput", "concurrent", "history", "seed", "model"])
     parser.add_argument("--runs", type=int, help="1,000; for history and seed, 100,000")
     parser.add_argument("--steps", type=int, default=10_000, help="of the seeded run 'run_long'")
     parser.add_argument("--home", help="the studio's folder; a temporary one by default")
@@ -349,18 +360,18 @@ def main():
         Path(folder).mkdir(parents=True, exist_ok=True)
         Path(folder, "desk.yaml").write_text(BLUEPRINT)
         model = stack.enter_context(started([sys.executable, os.path.abspath(__file__), "model"], folder))
+        home = Path(folder, ".stretto")
         shared = {"OPENAI_BASE_URL": f"http://127.0.0.1:{model.port}/v1", "OPENAI_API_KEY": "none"}
 
         def ours():
             database = {"STRETTO_DATABASE_URL": options.database_url or ""}
-            return started(
-                [*STRETTO, "serve", "desk.yaml"], folder, STRETTO_API_KEY=KEY, **shared, **database
-            )
+            command = [*STRETTO, "serve", "desk.yaml", "--home", str(home)]
+            return started(command, folder, STRETTO_API_KEY=KEY, **shared, **database)
 
         if options.what == "history":
             sizes, columns = (1_000, options.runs or 100_000), []
             for added, steps in ((sizes[0], 10_000), (sizes[1] - sizes[0], 0)):
-                seed(folder, added, steps)
+                seed(folder, added, steps, home)
                 with ours() as target:
                     columns.append(asyncio.run(reads(target)))
             print(f"{'':<46}{sizes[0]:>15,} runs{sizes[1]:>15,} runs\n{'':<46}" + "      ms   CPU  rows" * 2)
@@ -369,9 +380,10 @@ def main():
             return None
         with ours() as target:
             count = options.runs or 1_000
-            if options.what == "concurrent":
-                return asyncio.run(concurrent(target, model, count))
-            asyncio.run(throughput("Stretto", target, model, OURS, count))
+            if options.what != "concurrent":
+                asyncio.run(throughput("Stretto", target, model, OURS, count))
+            if options.what != "throughput":
+                asyncio.run(concurrent(target, model, count))
         if options.langgraph:
             Path(folder, "peer.py").write_text(PEER_GRAPH)
             config = {"dependencies": ["."], "graphs": {"desk": "./peer.py:graph"}}

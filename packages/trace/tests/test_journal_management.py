@@ -149,6 +149,15 @@ async def test_what_is_deleted_is_gone(journal, agent, which, pruned, request):
     assert b"GONE" not in everything(journal, request)
 
 
+@pytest.mark.parametrize("by", ["run_id", "thread", "user"])
+async def test_many_are_deleted_at_once(journal, agent, by):
+    for name in "abc":
+        await agent.run("hi", run_id=name, thread=name, user=name)
+    assert journal.delete(**{by: ["a", "c", "unknown"]}) == 2
+    assert ids(journal.runs()) == ["b"]
+    assert [len(journal.messages(name)) for name in "abc"] == [0, 2, 0]
+
+
 async def test_deleting_one_user_of_a_shared_thread_leaves_the_other(journal, agent):
     for user in ("ann", "bob", "ann"):
         await agent.run(user, thread="t", user=user)

@@ -99,6 +99,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     #: Jobs that one process executes at a time.
     max_jobs: int = Field(default=2_000, ge=1)
+    #: How long a shutdown waits for a tool, whose outcome a person would otherwise have to find out.
+    tool_grace_seconds: float = Field(default=5, ge=0, le=86_400)
     #: The most that one run may do. The seconds are those of one execution, and the budget is in dollars.
     run_max_seconds: float = Field(default=6 * 3_600, gt=0, le=1e9)
     run_max_steps: int = Field(default=100_000, ge=1, le=1_000_000)

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from itertools import count
 from weakref import WeakValueDictionary
 
+import sqlalchemy as sa
+
 from stretto_studio.jobs.outbox import Handler, Job, Outbox
 
 logger = logging.getLogger("stretto.jobs")
@@ -18,7 +20,7 @@ _BATCH = 100
 
 async def execute_locally(outbox: Outbox, handlers: Mapping[str, Handler], max_jobs: int) -> None:
     """Until it is cancelled. Jobs that are cut short then go on at the next start."""
-    tasks: set[asyncio.Task[None]] = set()
+    tasks: dict[int, asyncio.Task[None]] = {}
     finished: list[int] = []
     turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -32,23 +34,32 @@ async def execute_locally(outbox: Outbox, handlers: Mapping[str, Handler], max_j
                     logger.exception("The %s %s will be tried again.", job.kind, job.subject_id)
                 await asyncio.sleep(2 ** min(attempt, 6))
         finished.append(job.seq)
-        if len(tasks) >= max_jobs:
+        del tasks[job.seq]
+        if len(tasks) >= max_jobs - _BATCH:
             outbox.wake()
 
-    await asyncio.to_thread(outbox.release_all)
-    try:
+    async def deliver() -> None:
+        # Also after a failure, which may have come once the jobs were marked as taken.
+        await asyncio.to_thread(outbox.release_all)
         while True:
             await outbox.wait()
-            if done := finished[:]:
-                await asyncio.to_thread(outbox.remove, done)
-                del finished[: len(done)]
-            taken = await asyncio.to_thread(outbox.take, min(_BATCH, max_jobs - len(tasks)))
+            done, room = finished[:], min(_BATCH, max_jobs - len(tasks))
+            taken = await asyncio.to_thread(outbox.take, room, done)
+            del finished[: len(done)]
             for job in taken:
-                tasks.add(task := asyncio.create_task(execute(job)))
-                task.add_done_callback(tasks.discard)
-            if taken:
+                if job.seq not in tasks:
+                    tasks[job.seq] = asyncio.create_task(execute(job))
+            if taken and len(taken) == room:
                 outbox.wake()
+
+    try:
+        while True:
+            try:
+                await deliver()
+            except sa.exc.SQLAlchemyError as error:  # no reason to cut short the jobs that are under way
+                logger.warning("No job can be taken for now: %s", error)
+                await asyncio.sleep(1)
     finally:
-        for task in tasks:
+        for task in tasks.values():
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*tasks.values(), return_exceptions=True)

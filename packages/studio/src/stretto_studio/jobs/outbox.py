@@ -19,6 +19,14 @@ Handler = Callable[[str], Awaitable[None]]
 #: How soon a job that another process submitted is noticed.
 _POLL_SECONDS = 1.0
 
+_SUBMIT = jobs.insert()
+_FREE = (
+    sa.select(jobs.c.seq).where(jobs.c.taken == sa.false()).order_by(jobs.c.seq).limit(sa.bindparam("most"))
+)
+_THESE = jobs.c.seq.in_(sa.bindparam("seqs", expanding=True))
+_LOCK_FREE, _REMOVE = _FREE.with_for_update(skip_locked=True), jobs.delete().where(_THESE)
+_TAKE = jobs.update().where(_THESE).values(taken=True).returning(jobs.c.seq, jobs.c.kind, jobs.c.subject_id)
+
 
 class Job(NamedTuple):
     seq: int
@@ -32,9 +40,9 @@ class Outbox:
         self._arrived = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    def submit(self, connection: sa.Connection, kind: str, subject_id: str) -> None:
+    def submit(self, connection: sa.Connection, kind: str, *subject_ids: str) -> None:
         """Have the kind's handler called after this transaction, even if a call is under way now."""
-        connection.execute(jobs.insert(), {"kind": kind, "subject_id": subject_id})
+        connection.execute(_SUBMIT, [{"kind": kind, "subject_id": each} for each in subject_ids])
         self._database.after_commit(connection, self.wake)
 
     def wake(self) -> None:
@@ -49,21 +57,20 @@ class Outbox:
                 await self._arrived.wait()
         self._arrived.clear()
 
-    def take(self, limit: int) -> list[Job]:
-        """The oldest jobs that are not taken. They stay until they are `remove`d."""
-        free = sa.select(jobs.c.seq).where(jobs.c.taken == sa.false()).order_by(jobs.c.seq).limit(limit)
+    def take(self, limit: int, finished: Collection[int] = ()) -> list[Job]:
+        """The oldest jobs that are not taken. They stay until they are `remove`d, or given as `finished`."""
         with self._database.read() as connection:
-            if connection.scalar(free) is None:
+            if not finished and connection.scalar(_FREE, {"most": limit}) is None:
                 return []
         with self._database.write() as connection:
-            seqs = connection.scalars(free.with_for_update(skip_locked=True)).all()
-            taking = jobs.update().where(jobs.c.seq.in_(seqs)).values(taken=True)
-            rows = connection.execute(taking.returning(jobs.c.seq, jobs.c.kind, jobs.c.subject_id))
-            return sorted(Job(*row) for row in rows)
+            if finished:
+                connection.execute(_REMOVE, {"seqs": list(finished)})
+            seqs = connection.scalars(_LOCK_FREE, {"most": limit}).all()
+            return sorted(Job(*row) for row in connection.execute(_TAKE, {"seqs": seqs})) if seqs else []
 
     def remove(self, seqs: Collection[int]) -> None:
         with self._database.write() as connection:
-            connection.execute(jobs.delete().where(jobs.c.seq.in_(seqs)))
+            connection.execute(_REMOVE, {"seqs": list(seqs)})
 
     def release_all(self) -> None:
         """Offer again what a process that has stopped had taken."""

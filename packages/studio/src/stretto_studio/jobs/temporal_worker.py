@@ -52,7 +52,9 @@ class JobWorker:
             max_heartbeat_throttle_interval=timedelta(seconds=settings.takeover_seconds / 4),
             # On an overloaded Temporal, more would only time out, and be added to its load again.
             max_concurrent_workflow_tasks=4,
-            graceful_shutdown_timeout=timedelta(seconds=grace_seconds + _PARTING_SECONDS),
+            graceful_shutdown_timeout=timedelta(
+                seconds=grace_seconds + settings.tool_grace_seconds + _PARTING_SECONDS
+            ),
         )
         polling, stopped = asyncio.create_task(worker.run()), asyncio.create_task(self._stopping.wait())
         on_ready()
@@ -62,7 +64,7 @@ class JobWorker:
         shutdown = asyncio.create_task(worker.shutdown())
         await self._drain(grace_seconds)
         self._cancel_jobs()
-        await self._drain(_PARTING_SECONDS)
+        await self._drain(settings.tool_grace_seconds + _PARTING_SECONDS)
         await asyncio.wait([polling, shutdown], timeout=_PARTING_SECONDS)
         if polling.done():
             polling.result()

@@ -32,6 +32,9 @@ class Database:
             self.close()
             where = "STRETTO_DATABASE_URL" if self.shared else place
             raise ConfigError(scrub(f"Cannot open the studio's database ({where}): {error.orig}")) from None
+        except ConfigError:
+            self.close()
+            raise
 
     def read(self) -> sa.Connection:
         return self.engine.connect()
@@ -53,8 +56,7 @@ class Database:
         connection.info[_AFTER_COMMIT].append(callback)
 
     def upsert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-        """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
-        return postgresql.insert(table) if self.shared else sqlite.insert(table)
+        return upsert(table, self.shared)
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -62,6 +64,11 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def upsert(table: sa.Table, shared: bool) -> postgresql.Insert | sqlite.Insert:
+    """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    return postgresql.insert(table) if shared else sqlite.insert(table)
 
 
 def _sqlite(path: Path) -> sa.Engine:

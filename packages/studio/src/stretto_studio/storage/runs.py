@@ -96,6 +96,7 @@ runs = sa.Table(
     sa.Index(None, "project_id", "revision"),
     sa.Index(None, "line", "ended", "turn", **_where("line IS NOT NULL")),
     sa.Index(None, "status", "id"),
+    sa.Index("ix_runs_cancelling", "id", **_where("cancelling")),
     sa.Index(None, "project_id", "idempotency_key", unique=True, **_where("idempotency_key IS NOT NULL")),
 )
 
@@ -130,14 +131,22 @@ run_questions = sa.Table(
     sa.Index(None, "project_id", "state", "asked", "run_id", "id"),
 )
 
-#: What others ask of a run's executor: to stop, or until some time to share what it is doing.
+#: Until `watched`, a run's executor shares what it is doing.
 run_signals = sa.Table(
     "run_signals",
     metadata,
     _run_column(),
-    sa.Column("cancel", sa.Boolean, nullable=False, default=False),
-    sa.Column("watched", sa.Double, nullable=False, default=0.0),
+    sa.Column("watched", sa.Double, nullable=False, index=True),
     sa.Column("progress", sa.JSON),
+)
+
+#: The runs and threads of deleted projects, until the journal has erased them too.
+erasures = sa.Table(
+    "erasures",
+    metadata,
+    sa.Column("project_id", Text, primary_key=True),
+    sa.Column("kind", Text, primary_key=True),
+    sa.Column("name", Text, primary_key=True),
 )
 
 threads = sa.Table(

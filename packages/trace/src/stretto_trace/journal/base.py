@@ -180,37 +180,44 @@ class BaseJournal(ABC):
 
     def delete(
         self,
-        run_id: str | None = None,
+        run_id: str | Sequence[str] | None = None,
         *,
-        thread: str | None = None,
-        user: str | None = None,
+        thread: str | Sequence[str] | None = None,
+        user: str | Sequence[str] | None = None,
         compact: bool = True,
     ) -> int:
         """Erase one run, or all of a thread or a user, with their forks and what they added to threads.
 
-        Returns how many runs went. If one is being executed, nothing is deleted. When deleting many,
-        pass `compact=False` and call `compact()` once at the end.
+        Returns how many runs went. If one is being executed, nothing is deleted. To delete many, give
+        lists of up to some thousands with `compact=False`, and call `compact()` once at the end.
         """
-        given = {"id": run_id, "thread": thread, '"user"': user}
-        if sum(value is not None for value in given.values()) != 1 or "" in given.values():
+        named = {"id": run_id, "thread": thread, '"user"': user}
+        given = {column: value for column, value in named.items() if value is not None}
+        if len(given) != 1 or not all(given.values()):
             raise ConfigError("Say what to delete with exactly one of run_id, thread and user.")
-        column, value = next((column, to_text(value)) for column, value in given.items() if value)
+        ((column, wanted),) = given.items()
+        values = [to_text(each) for each in ([wanted] if isinstance(wanted, str) else wanted)]
+        among = f"IN ({', '.join('?' * len(values))})"
         with self._database.transaction(write=True) as connection:
             doomed = connection.execute(
-                f"WITH RECURSIVE doomed AS (SELECT key, id FROM runs WHERE {column} = ? "
-                f"{'OR parent = ?' if run_id else ''} "
+                f"WITH RECURSIVE doomed AS (SELECT key, id FROM runs WHERE {column} {among} "
+                f"{f'OR parent {among}' if run_id else ''} "
                 "UNION SELECT runs.key, runs.id FROM runs JOIN doomed ON runs.parent = doomed.id) "
                 "SELECT * FROM doomed",
-                (value, value) if run_id else (value,),
+                values * 2 if run_id else values,
             ).fetchall()
             names = dict(doomed)
             if held := self._database.held(connection, list(names)):
                 raise busy_run(from_text(names[min(held)]))
             _remove(connection, list(names))
             if thread is None:
-                connection.execute(f"DELETE FROM messages WHERE {'run' if run_id else column} = ?", (value,))
-            elif row := connection.execute("SELECT key FROM threads WHERE name = ?", (value,)).fetchone():
-                connection.execute("DELETE FROM messages WHERE slot BETWEEN ? AND ?", slots(row[0]))
+                connection.execute(
+                    f"DELETE FROM messages WHERE {'run' if run_id else column} {among}", values
+                )
+            else:
+                keys = connection.execute(f"SELECT key FROM threads WHERE name {among}", values).fetchall()
+                spans = [slots(key) for (key,) in keys]
+                connection.executemany("DELETE FROM messages WHERE slot BETWEEN ? AND ?", spans)
             connection.execute(
                 "DELETE FROM threads WHERE NOT EXISTS (SELECT 1 FROM runs WHERE thread = threads.name) AND "
                 "NOT EXISTS (SELECT 1 FROM messages WHERE slot >= key << 32 AND slot < (key + 1) << 32)"

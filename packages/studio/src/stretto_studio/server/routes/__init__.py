@@ -17,7 +17,9 @@ from stretto_studio.server.routes import (
     workflows,
 )
 
+#: They are tried in this order, so the busiest is first.
 ROUTERS = [
+    runs.router,
     health.router,
     sessions.router,
     accounts.router,
@@ -26,7 +28,6 @@ ROUTERS = [
     workflows.router,
     blueprints.router,
     catalog.router,
-    runs.router,
     datasets.router,
     evaluators.router,
     evaluations.router,

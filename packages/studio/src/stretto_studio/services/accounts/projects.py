@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from stretto_protocols import ConfigError
+from stretto_protocols import ConfigError, RunBusyError
 from stretto_studio.services.access import Caller
 from stretto_studio.services.accounts.models import NewProject, Project, ProjectChange
 from stretto_studio.services.errors import ConflictError, ForbiddenError, NotFoundError
@@ -20,13 +23,17 @@ from stretto_studio.storage.columns import new_id
 if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
+_ERASE = "erasure"
+
 
 class Projects:
     def __init__(self, studio: Studio) -> None:
-        self._studio, self._database = studio, studio.database
-        #: Called with a project's id before its rows are deleted, last added first, to refuse
-        #: or to erase what is kept outside the studio's database.
-        self.before_delete: list[Callable[[str], None]] = []
+        self._studio, self._database, self._erasing = studio, studio.database, threading.Lock()
+        #: Called with a project's id in the transaction that deletes it. Each may refuse.
+        self.before_delete: list[Callable[[sa.Connection, str], None]] = []
+        #: Called afterwards, at least once, to erase what is kept outside the studio's database.
+        self.after_delete: list[Callable[[str], None]] = [self._revoke_keys]
+        studio.handlers[_ERASE] = lambda project_id: asyncio.to_thread(self._erase, project_id)
         with self._database.write() as connection:
             default = self._database.upsert(projects).values(id=DEFAULT_PROJECT, name="Default")
             connection.execute(default.on_conflict_do_nothing())
@@ -95,13 +102,24 @@ class Projects:
             raise ConflictError("The default project cannot be deleted.")
         if row.file in map(str, self._studio.files):
             raise ConflictError("This project mirrors a file that is being served. Stop serving it first.")
-        for erase in reversed(self.before_delete):
-            erase(project_id)
+        with self._database.write() as connection:
+            for prepare in self.before_delete:
+                prepare(connection, project_id)
+            connection.execute(projects.delete().where(projects.c.id == project_id))
+            self._studio.outbox.submit(connection, _ERASE, project_id)  # in case this process dies
+        with suppress(RunBusyError):  # the job waits for that run
+            self._erase(project_id)
+
+    def _erase(self, project_id: str) -> None:
+        with self._erasing:
+            for erase in self.after_delete:
+                erase(project_id)
+
+    def _revoke_keys(self, project_id: str) -> None:
         for key in self._studio.keys.list_keys():
             if key.project == project_id:
-                self._studio.keys.revoke(key.name)
-        with self._database.write() as connection:
-            connection.execute(projects.delete().where(projects.c.id == project_id))
+                with suppress(ConfigError):  # a worker came first
+                    self._studio.keys.revoke(key.name)
 
 
 def _shown(row: sa.Row[Any], role: Role | None) -> Project:

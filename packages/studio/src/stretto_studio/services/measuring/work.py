@@ -254,14 +254,11 @@ def shown(row: sa.Row[Any]) -> dict[str, Any]:
 
 
 def erase_with_projects(studio: Studio) -> None:
-    """The refusal comes first and the erasing last, so that nothing is lost if another area refuses."""
-    hooks = studio.projects.before_delete
-    hooks.append(lambda project_id: _require_at_rest(studio, project_id))
-    hooks.insert(0, lambda project_id: ProjectStore(studio.result_store, project_id).erase())
+    studio.projects.before_delete.append(_require_at_rest)
+    studio.projects.after_delete.append(lambda id: ProjectStore(studio.result_store, id).erase())
 
 
-def _require_at_rest(studio: Studio, project_id: str) -> None:
+def _require_at_rest(connection: sa.Connection, project_id: str) -> None:
     query = sa.select(measurements.c.kind, measurements.c.name).filter_by(project_id=project_id)
-    with studio.database.read() as connection:
-        if busy := connection.execute(query.where(measurements.c.status.in_(ACTIVE)).limit(1)).first():
-            raise ConflictError(f"The {busy.kind} '{busy.name}' is under way. Cancel it first.")
+    if busy := connection.execute(query.where(measurements.c.status.in_(ACTIVE)).limit(1)).first():
+        raise ConflictError(f"The {busy.kind} '{busy.name}' is under way. Cancel it first.")

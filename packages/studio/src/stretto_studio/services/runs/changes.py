@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cache
 from time import time
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +12,8 @@ import sqlalchemy as sa
 from stretto_studio.services.runs.records import input_text
 from stretto_studio.services.runs.requests import RunRequest
 from stretto_studio.storage.columns import storable
-from stretto_studio.storage.runs import run_requests, run_signals, runs, threads
+from stretto_studio.storage.database import upsert
+from stretto_studio.storage.runs import run_requests, runs, threads
 
 if TYPE_CHECKING:
     from stretto_studio.studio import Studio
@@ -27,6 +30,9 @@ FIRST_IN_LINE = (
 )
 _UPDATE = runs.update().where(runs.c.id == sa.bindparam("run"))
 _INSERT, _INSERT_REQUEST = runs.insert(), run_requests.insert()
+
+#: A new run: the values of its row, and its request.
+Submission = tuple[dict[str, Any], RunRequest]
 
 
 def shelf_of(project_id: str, evaluation_id: str | None) -> str:
@@ -48,6 +54,16 @@ def titled(input: Any) -> dict[str, Any]:
     return {"title": title, "search": searchable(title)}
 
 
+@cache
+def _saving_thread(shared: bool) -> sa.Insert:
+    new = upsert(threads, shared)
+    latest: dict[str, Any] = {
+        name: new.excluded[name] for name in ("workflow", "workflow_id", "run_id", "updated")
+    }
+    latest["title"] = sa.func.coalesce(threads.c.title, new.excluded.title)
+    return new.on_conflict_do_update(index_elements=threads.primary_key, set_=latest)
+
+
 class Change:
     def __init__(self, studio: Studio, connection: sa.Connection, cursor: int, revision: int) -> None:
         self.studio, self.connection, self.cursor, self.revision = studio, connection, cursor, revision
@@ -63,41 +79,53 @@ class Change:
         self.revision += 1
         return self.revision
 
-    def insert(self, values: dict[str, Any]) -> None:
-        values = {"created": time(), **values, "revision": self.next_revision(values["id"])}
-        values["shelf"] = shelf_of(values["project_id"], values.get("evaluation_id"))
-        self.connection.execute(_INSERT, {**values, "turn": self.revision})
-        if values.get("line"):
-            latest = {name: values.get(name) for name in ("workflow", "workflow_id")}
-            latest |= {"run_id": values["id"], "updated": values["created"]}
-            first = {name: values[name] for name in ("project_id", "simulated", "title")}
-            new = self.studio.database.upsert(threads).values(name=values["thread"], **first, **latest)
-            latest["title"] = sa.func.coalesce(threads.c.title, values["title"])
-            self.connection.execute(
-                new.on_conflict_do_update(index_elements=threads.primary_key, set_=latest)
+    def insert(self, *new: dict[str, Any]) -> None:
+        # One statement takes rows that have the same columns.
+        blank, rows = dict.fromkeys(name for values in new for name in values), []
+        for values in new:
+            revision = self.next_revision(values["id"])
+            shelf = shelf_of(values["project_id"], values.get("evaluation_id"))
+            rows.append(
+                {**blank, "created": time(), **values, "shelf": shelf, "revision": revision, "turn": revision}
             )
+        self.connection.execute(_INSERT, rows)
+        for row in rows:
+            if row.get("line"):
+                self._note_thread(row)
 
-    def queue(self, values: dict[str, Any], request: RunRequest) -> None:
-        """A new run, and the job that executes it."""
-        self.insert({**values, **titled(request.input), "status": "queued", "managed": True})
-        self.connection.execute(_INSERT_REQUEST, {"run_id": values["id"], "data": request.model_dump()})
-        self.submit(values["id"])
+    def _note_thread(self, values: dict[str, Any]) -> None:
+        latest = {name: values.get(name) for name in ("workflow", "workflow_id")}
+        latest |= {"run_id": values["id"], "updated": values["created"]}
+        first = {name: values[name] for name in ("project_id", "simulated", "title")}
+        self.connection.execute(
+            _saving_thread(self.studio.database.shared), {"name": values["thread"], **first, **latest}
+        )
+
+    def queue(self, new: Sequence[Submission]) -> None:
+        """New runs, and the jobs that execute them."""
+        if new:
+            queued = {"status": "queued", "managed": True}
+            self.insert(*({**values, **titled(request.input), **queued} for values, request in new))
+            requests = [{"run_id": values["id"], "data": request.model_dump()} for values, request in new]
+            self.connection.execute(_INSERT_REQUEST, requests)
+            self.submit(*(values["id"] for values, _ in new))
 
     def update(self, run_id: str, **values: Any) -> None:
-        self.connection.execute(_UPDATE, {**values, "run": run_id, "revision": self.next_revision(run_id)})
+        self.update_all({run_id: values})
 
-    def submit(self, run_id: str) -> None:
-        self.studio.outbox.submit(self.connection, JOB, run_id)
+    def update_all(self, changed: dict[str, dict[str, Any]]) -> None:
+        """Each run's new values, for the same columns."""
+        rows = [{**values, "run": id, "revision": self.next_revision(id)} for id, values in changed.items()]
+        if rows:
+            self.connection.execute(_UPDATE, rows)
 
-    def signal(self, run_id: str, *, cancel: bool) -> None:
-        new = self.studio.database.upsert(run_signals).values(run_id=run_id, cancel=cancel)
-        self.connection.execute(
-            new.on_conflict_do_update(index_elements=run_signals.primary_key, set_={"cancel": cancel})
-        )
+    def submit(self, *run_ids: str) -> None:
+        self.studio.outbox.submit(self.connection, JOB, *run_ids)
 
     def end_unstarted(self, row: sa.Row[Any], status: str, error: str | None = None) -> None:
         """For a run that the journal does not have."""
-        self.update(row.id, status=status, error=error and storable(error), ended=time(), managed=False)
+        over = {"ended": time(), "managed": False, "cancelling": False}
+        self.update(row.id, status=status, error=error and storable(error), **over)
         self.pass_turn(row.line)
 
     def pass_turn(self, line: str | None) -> None:

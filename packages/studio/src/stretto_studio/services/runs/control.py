@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from time import time
 from typing import TYPE_CHECKING, Any
 
@@ -19,14 +20,12 @@ from stretto_studio.services.runs.flows import Built, Flows
 from stretto_studio.services.runs.index import Index
 from stretto_studio.services.runs.limits import Allowances
 from stretto_studio.services.runs.models import Again, Answer, RunSummary
-from stretto_studio.services.runs.requests import RunRequest, request_of, scoped, scrubbed
+from stretto_studio.services.runs.requests import RunRequest, request_of, scrubbed
 from stretto_studio.services.runs.starting import require_workflow
-from stretto_studio.storage.runs import ACTIVE, run_questions, run_requests, runs, threads
+from stretto_studio.storage.runs import ACTIVE, run_questions, run_requests, runs
 
 if TYPE_CHECKING:
     from stretto_studio.studio import Studio
-
-_ERASED_AT_ONCE = 200
 
 
 class Control:
@@ -41,8 +40,7 @@ class Control:
         given: dict[str, Any] = {}
         edits = []
         for answer in answers:
-            self._require_unanswered(row, record, answer.question)
-            question = open_question(record, answer.question)
+            question = self._open_question(row, record, answer.question)
             if question.id in given:
                 raise AnswerError(f"There are two answers to question {question.id}.")
             takes_null = "value" in answer.model_fields_set and answer.decision is None
@@ -76,14 +74,16 @@ class Control:
                 for question, arguments in edits:
                     _check_arguments(built, question, arguments)
 
-    def _require_unanswered(self, row: sa.Row[Any], record: RunRecord, question_id: str | None) -> None:
+    def _open_question(self, row: sa.Row[Any], record: RunRecord, question_id: str | None) -> Question:
+        """The record still has those whose answers are on their way to it."""
+        answered = sa.select(run_questions.c.id, run_questions.c.answered_by).filter_by(run_id=row.id)
         with self._database.read() as connection:
-            query = run_questions.select().filter_by(run_id=row.id, id=question_id)
-            asked = connection.execute(query).first()
-        if asked and asked.answered:
-            raise ConflictError(f"Question {question_id} was already answered by {asked.answered_by}.")
-        if not record.pending:
+            by = dict(connection.execute(answered.where(run_questions.c.answered.is_not(None))).all())
+        if question_id in by:
+            raise ConflictError(f"Question {question_id} was already answered by {by[question_id]}.")
+        if not (pending := [question for question in record.pending if question.id not in by]):
             raise ConflictError(f"Run {row.id} waits for nothing: it is {row.status}.")
+        return open_question(replace(record, pending=pending), question_id)
 
     def resume(self, caller: Caller, run_id: str, again: Again) -> RunSummary:
         row, record = self._index.current(caller, run_id, "editor")
@@ -110,7 +110,6 @@ class Control:
         if row.key_id and not self._studio.keys.with_id(row.key_id):
             values["key_id"] = caller.key and caller.key.id
         change.update(row.id, managed=True, **values)
-        change.signal(row.id, cancel=False)
         change.submit(row.id)
         return views.summary(self._index.refresh(change, row.id)[0])
 
@@ -127,17 +126,16 @@ class Control:
                 return views.summary(row)
             if row.status not in ACTIVE and not (record and record.status == "interrupted"):
                 raise ConflictError(f"Run {run_id} has {row.status}, so there is nothing to cancel.")
-            change.signal(run_id, cancel=True)
-            if record is None:
-                change.end_unstarted(row, "cancelled")
-            elif not self._cancel_unheld(run_id):
-                if not row.managed:
+            if record is None or not self._cancel_unheld(run_id):
+                # One that has only just paused is still held for a moment.
+                if not row.managed and row.status != "waiting":
                     raise ConflictError(
                         "The command or the call that started this run is executing it. Stop that."
                     )
                 change.update(run_id, cancelling=True)
-                change.submit(run_id)  # in case its executor dies first
-            return views.summary(self._index.refresh(change, run_id)[0])
+                change.submit(run_id)  # in case its executor, or this process, dies first
+            row, _ = self._index.refresh(change, run_id)
+        return views.summary(row if record else self._index.end_if_unstarted(run_id))
 
     def _cancel_unheld(self, run_id: str) -> bool:
         with suppress(RunBusyError):
@@ -146,6 +144,7 @@ class Control:
 
     def delete(self, caller: Caller, run_id: str) -> None:
         self._index.current(caller, run_id, "editor")
+        self._index.catch_up()  # with its forks and retries
         with self._index.changing() as change:
             if (row := change.row(run_id)) is None:
                 raise NotFoundError("run")
@@ -157,32 +156,14 @@ class Control:
                 doomed += change.connection.execute(forks)
                 if each.status in ("queued", "running"):
                     raise ConflictError(f"Run {each.id} is {each.status}. Cancel it first.")
+            unstarted = (runs.c.status == "queued") & runs.c.mirrored.is_(None)
+            if retry := change.connection.scalar(tries_at(row.origin or run_id).where(unstarted)):
+                raise ConflictError(
+                    f"The retry {retry} is queued, and has to know what this run did. Cancel it first."
+                )
             self._journal.delete(run_id, compact=False)
             for each in doomed:
                 change.remove(each)
-
-    def erase_project(self, project_id: str) -> None:
-        """Its runs and conversations, from the journal too."""
-        while self._index.catch_up():
-            pass
-        ours = sa.select(runs.c.id).filter_by(project_id=project_id)
-        with self._index.changing() as change:
-            if busy := change.connection.scalar(
-                ours.where(runs.c.status.in_(["queued", "running"])).limit(1)
-            ):
-                raise ConflictError(f"The project has runs under way, such as {busy}. Cancel them first.")
-            conversations = change.connection.execute(threads.select().filter_by(project_id=project_id)).all()
-        for thread in conversations:
-            self._journal.delete(thread=scoped(project_id, thread.simulated, thread.name), compact=False)
-        while True:
-            with self._database.read() as connection:
-                run_ids = connection.scalars(ours.limit(_ERASED_AT_ONCE)).all()
-            if not run_ids:
-                return
-            for run_id in run_ids:
-                self._journal.delete(run_id, compact=False)
-            with self._index.changing() as change:
-                change.connection.execute(runs.delete().where(runs.c.id.in_(run_ids)))
 
 
 def _check_arguments(built: Built, question: Question, edits: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import sqlalchemy as sa
 
-from stretto_protocols import Job, Provider, RunJournal, RunOptions, RunRecord, execute
+from stretto_protocols import Job, Provider, RunJournal, RunOptions, RunRecord, current_scope, execute
 from stretto_studio.launch import LABEL, WITHHELD, Launch
 from stretto_studio.services.errors import ConflictError
+from stretto_studio.services.runs.holding import Holding
 from stretto_studio.services.runs.requests import RunRequest
 
 if TYPE_CHECKING:
@@ -94,14 +95,22 @@ class Flows:
 class Root:
     """A workflow as the `Job` of one execution. Its input was guarded before it was queued."""
 
-    def __init__(self, flow: Pattern, journal: RunJournal) -> None:
-        self._flow, self._own_journal = flow, journal
+    def __init__(self, flow: Pattern, holding: Holding, excuses: Callable[[BaseException], bool]) -> None:
+        self._flow, self._holding, self._excuses = flow, holding, excuses
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._flow, name)
 
     def _store(self) -> tuple[RunJournal, bool]:
-        return self._own_journal, True
+        return self._holding, True
+
+    async def _perform(self, input: Any) -> Any:
+        try:
+            return await self._flow._perform(input)
+        except BaseException as error:
+            scope = current_scope()
+            self._holding.excused = self._excuses((scope and scope.run.stopped_by) or error)
+            raise
 
     def _admit(self, input: Any) -> None:
         return None

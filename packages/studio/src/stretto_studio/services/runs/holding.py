@@ -8,9 +8,6 @@ from dataclasses import replace
 
 from stretto_protocols import Entry, JournalError, Lease, Message, RunJournal, RunRecord
 
-#: Errors that say nothing about the run: a database is away, or another worker has taken over.
-_PASSING = ("JournalError:", "DatabaseError:")
-
 
 class Holding:
     """A journal and its one lease, which can end without a trace, as if the process had died.
@@ -32,7 +29,10 @@ class Holding:
     ) -> None:
         self._journal, self._inherited, self._confirm, self._written = journal, inherited, confirm, written
         self.read = journal.read
+        #: From now on, nothing more is written.
         self.abandoned = False
+        #: How the run ends says nothing about it, and is not written.
+        self.excused = False
         #: The write that says how the run ended, or that it waits.
         self.ending: asyncio.Future[None] | None = None
 
@@ -54,7 +54,7 @@ class Holding:
         self, entries: Sequence[Entry], record: RunRecord | None = None, turn: Sequence[Message] = ()
     ) -> asyncio.Future[None]:
         ends = record is not None and record.status != "running"
-        if record and (record.error or "").startswith(_PASSING):
+        if ends and self.excused:
             self.abandoned = True
         if self.abandoned:
             dropped = asyncio.get_running_loop().create_future()

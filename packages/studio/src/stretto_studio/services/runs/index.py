@@ -7,6 +7,7 @@ overwrite here.
 from __future__ import annotations
 
 import asyncio
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,12 +30,16 @@ from stretto_studio.storage.runs import run_feed, runs
 if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
+logger = logging.getLogger("stretto.jobs")
+
 #: Runs in one transaction, which new runs have to wait for.
 _BATCH = 100
 _NEAR = 5
 _POLL_SECONDS = 0.25
 _SWEEP_SECONDS = 2.0
 _LOCK, _SAVE = run_feed.select().with_for_update(), run_feed.update()
+#: What a run's own data can cause, as opposed to a database that is away.
+_UNFIT = (ArithmeticError, LookupError, TypeError, ValueError, sa.exc.DataError)
 
 Current = tuple[sa.Row[Any], RunRecord | None]
 
@@ -58,12 +63,20 @@ class Index:
 
     @contextmanager
     def changing(self) -> Iterator[Change]:
-        with self._database.write() as connection:
-            feed = connection.execute(_LOCK).one()
-            change = Change(self._studio, connection, feed.cursor, feed.revision)
+        with self._database.write() as connection, self.within(connection) as change:
             yield change
-            if (change.cursor, change.revision) != (feed.cursor, feed.revision):
-                connection.execute(_SAVE, {"cursor": change.cursor, "revision": change.revision})
+
+    @contextmanager
+    def within(self, connection: sa.Connection) -> Iterator[Change]:
+        """As part of a larger transaction."""
+        feed = connection.execute(_LOCK).one()
+        change = Change(self._studio, connection, feed.cursor, feed.revision)
+        yield change
+        if (change.cursor, change.revision) != (feed.cursor, feed.revision):
+            connection.execute(_SAVE, {"cursor": change.cursor, "revision": change.revision})
+        self._database.after_commit(connection, lambda: self._committed(change))
+
+    def _committed(self, change: Change) -> None:
         if change.touched:
             self._bell.ring_from_thread([ANY_RUN, *change.touched])
         if change.unpinned:
@@ -83,12 +96,42 @@ class Index:
         with self._catching_up:
             if not self._journal.changes(self._cursor, 1):
                 return False
-            with self.changing() as change:
-                if found := self._journal.changes(change.cursor, _BATCH):
-                    Mirror(change).apply({each.run_id: each.record for each in found})
-                    change.cursor = found[-1].cursor
+            try:
+                with self.changing() as change:
+                    more = self.mirror_next(change)
+            except _UNFIT:
+                with self.changing() as change:
+                    more = all(self._mirror_or_pass(change) for _ in range(_BATCH))
             self._cursor = change.cursor
-            return len(found) == _BATCH
+            return more
+
+    def mirror_next(self, change: Change) -> bool:
+        if found := self._journal.changes(change.cursor, _BATCH):
+            # Most that are running are about to end, and the sweep counts the others' steps.
+            Mirror(change, count_running=False).apply({each.run_id: each.record for each in found})
+            change.cursor = found[-1].cursor
+        return len(found) == _BATCH
+
+    def _mirror_or_pass(self, change: Change) -> bool:
+        """One run that cannot be indexed must not hold up all the others."""
+        for each in (found := self._journal.changes(change.cursor, 1)):
+            try:
+                with change.connection.begin_nested():
+                    Mirror(change).apply({each.run_id: each.record})
+            except _UNFIT:
+                logger.exception("Run %s cannot be indexed, so lists show it as it was.", each.run_id)
+            change.cursor = each.cursor
+        return bool(found)
+
+    def end_if_unstarted(self, run_id: str) -> sa.Row[Any]:
+        """Call it once `cancelling` is committed. An executor takes a run and then looks for that, so
+        one of the two sees the other.
+        """
+        with self.changing() as change:
+            row, record = self.refresh(change, run_id)
+            if row.cancelling and record is None:
+                change.end_unstarted(row, "cancelled")
+            return self.refresh(change, run_id)[0]
 
     def catch_up_if_near(self) -> None:
         """For lists. They show what happened a moment ago, but on a busy server they wait for no backlog."""

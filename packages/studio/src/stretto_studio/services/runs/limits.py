@@ -61,6 +61,21 @@ class Pace:
         return await proceed()
 
 
+class Gate:
+    """Closed for a shutdown, which could only cut short a tool that began now."""
+
+    closed = False
+    #: How many calls it holds back.
+    held = 0
+
+    async def intercept(self, step: Step[Any], proceed: Callable[[], Awaitable[Any]]) -> Any:
+        # A call inside a tool has to go on, for that one to end.
+        if self.closed and [scope for scope in step.lineage() if scope.kind == "tool"] == [step]:
+            self.held += 1
+            await asyncio.Event().wait()
+        return await proceed()
+
+
 class Deadline:
     """A trace bus that starts the clock at the run's first event, so that no waiting for a turn counts."""
 

@@ -31,8 +31,9 @@ class Live:
         self._active: dict[str | None, dict[str, Any]] = {}
 
     @property
-    def in_a_tool(self) -> bool:
-        return any(each["kind"] == "tool" for each in self._active.values())
+    def tools(self) -> int:
+        """How many calls are under way."""
+        return sum(each["kind"] == "tool" for each in self._active.values())
 
     def emit(self, event: TraceEvent) -> None:
         kind, _, edge = event.event_type.rpartition("_")

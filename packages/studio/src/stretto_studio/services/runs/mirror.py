@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
-from stretto_protocols import RunRecord, UnknownRunError
+from stretto_protocols import RunRecord, UnknownRunError, describe
 from stretto_studio.gateway.keys import KEY_LABEL
 from stretto_studio.launch import LABEL
 from stretto_studio.services.runs.changes import Change, titled
@@ -17,10 +19,15 @@ from stretto_studio.services.runs.records import EVALUATION_LABEL, PROJECT_LABEL
 from stretto_studio.services.runs.spending import AMOUNTS, INTERVALS
 from stretto_studio.storage.accounts import DEFAULT_PROJECT, projects
 from stretto_studio.storage.columns import storable
+from stretto_studio.storage.database import upsert
 from stretto_studio.storage.definitions import workflows
 from stretto_studio.storage.runs import ACTIVE, run_agents, run_questions, runs, spend
 
 _NAME_CHARS = 200
+#: Of one call. A model's server can claim any number, and the sums have 64 bits.
+_MOST_TOKENS = 2**32
+_SUMS = (*AMOUNTS, "step_count")
+_MIRRORED = ("status", "mirrored", "started", "error", "ended", "managed", "cancelling", "counted", *_SUMS)
 _IDS: sa.BindParameter[str] = sa.bindparam("ids", expanding=True)
 _ROWS = runs.select().where(runs.c.id.in_(_IDS))
 _QUESTIONS = sa.select(run_questions.c.run_id, run_questions.c.id, run_questions.c.state).where(
@@ -46,7 +53,10 @@ def status_of(row: sa.Row[Any], record: RunRecord, answered: bool) -> str:
 class Mirror:
     """Its records must be read inside the `Change`. Then an older one never follows a newer."""
 
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: Change, count_running: bool = True) -> None:
+        self._count_running = count_running
+        self._changed: dict[str, dict[str, Any]] = {}
+        self._freed_lines: set[str] = set()
         self._change, self._studio, self._execute = change, change.studio, change.connection.execute
         self._spent: defaultdict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
         self._agents: dict[tuple[str, str], dict[str, Any]] = {}
@@ -68,6 +78,9 @@ class Mirror:
                     self._change.remove(row)
             elif row := row or self._adopt(record):
                 self._update(row, record, states[run_id])
+        self._change.update_all(self._changed)
+        for line in self._freed_lines:
+            self._change.pass_turn(line)
         self._save_sums()
 
     def _adopt(self, record: RunRecord) -> sa.Row[Any] | None:
@@ -108,21 +121,25 @@ class Mirror:
         return self._change.row(record.id)
 
     def _update(self, row: sa.Row[Any], record: RunRecord, states: dict[str, str]) -> None:
+        if (row.status, row.mirrored) == ("cancelled", None) and record.status in ("running", "interrupted"):
+            return  # its executor took it as it was cancelled, and gives it up
         answered = any(states.get(question.id) == "answered" for question in record.pending)
         status = status_of(row, record, answered)
-        values = {"status": status, "mirrored": record.updated, "started": record.created, "error": None}
-        values |= {"ended": None if status in ACTIVE else record.updated, **self._count_steps(row)}
+        stored = {name: getattr(row, name) for name in _MIRRORED}
+        values = {**stored, "status": status, "mirrored": record.updated, "started": record.created}
+        values |= {"error": None, "ended": None if status in ACTIVE else record.updated}
+        if self._count_running or status != "running":
+            values |= self._count_steps(row)
         if status not in ("queued", "running"):
             values["managed"] = False
         if status not in ACTIVE:
             values["cancelling"] = False
         if not row.evaluation_id:
             self._update_questions(row, record, states)
-        stored = row._mapping
-        if any(stored[name] != value for name, value in values.items()):
-            self._change.update(row.id, **values)
-            if status not in ACTIVE:
-                self._change.pass_turn(row.line)
+        if values != stored:
+            self._changed[row.id] = values
+            if row.line and status not in ACTIVE:
+                self._freed_lines.add(row.line)
 
     def _update_questions(self, row: sa.Row[Any], record: RunRecord, states: dict[str, str]) -> None:
         pending = {question.id: question for question in record.pending}
@@ -136,7 +153,7 @@ class Mirror:
         if new := [id for id in pending if states.get(id, "closed") == "closed"]:
             self._execute(
                 run_questions.insert(),
-                [{**shared, "id": id, "question": pending[id].to_dict()} for id in new],
+                [{**shared, "id": id, "question": _strict_json(pending[id])} for id in new],
             )
 
     def _count_steps(self, row: sa.Row[Any]) -> dict[str, Any]:
@@ -145,7 +162,7 @@ class Mirror:
             steps = self._studio.journal.steps(row.id, after=row.counted, content=False)
         if not steps:
             return {}
-        sums = Counter({name: getattr(row, name) for name in (*AMOUNTS, "step_count")})
+        sums = Counter({name: getattr(row, name) for name in _SUMS})
         for step in steps:
             sums["step_count"] += step.status != "started"
             if step.kind != "model":
@@ -155,7 +172,8 @@ class Mirror:
             if step.status == "started" or not (usage := step.usage):
                 continue
             unpriced = usage.calls if usage.cost is None else 0
-            used = (usage.calls, usage.input_tokens, usage.output_tokens, unpriced, usage.cost or 0.0)
+            tokens = (min(each, _MOST_TOKENS) for each in (usage.input_tokens, usage.output_tokens))
+            used = (usage.calls, *tokens, unpriced, usage.cost or 0.0)
             amounts: dict[str, Any] = dict(zip(AMOUNTS, used, strict=True))
             sums.update(amounts)
             for seconds in () if row.simulated else INTERVALS.values():
@@ -166,15 +184,29 @@ class Mirror:
         return {**sums, "counted": steps[-1].seq}
 
     def _save_sums(self) -> None:
-        upsert = self._studio.database.upsert
+        add_agents, add_spend = _adding(self._studio.database.shared)
         if self._agents:
             rows = [{"run_id": id, "agent": agent, **rest} for (id, agent), rest in self._agents.items()]
-            self._execute(upsert(run_agents).on_conflict_do_nothing(), rows)
+            self._execute(add_agents, rows)
         if self._spent:
-            new, names = upsert(spend), spend.primary_key.columns.keys()
-            added = {name: spend.c[name] + new.excluded[name] for name in AMOUNTS}
+            names = spend.primary_key.columns.keys()
             rows = [{**dict(zip(names, key, strict=True)), **sums} for key, sums in self._spent.items()]
-            self._execute(new.on_conflict_do_update(index_elements=names, set_=added), rows)
+            self._execute(add_spend, rows)
+
+
+@cache
+def _adding(shared: bool) -> tuple[sa.Insert, sa.Insert]:
+    new = upsert(spend, shared)
+    added = {name: spend.c[name] + new.excluded[name] for name in AMOUNTS}
+    return (
+        upsert(run_agents, shared).on_conflict_do_nothing(),
+        new.on_conflict_do_update(index_elements=spend.primary_key, set_=added),
+    )
+
+
+def _strict_json(value: Any) -> Any:
+    """A model can give NaN as an argument, which PostgreSQL refuses."""
+    return json.loads(describe(value), parse_constant=str)
 
 
 def _source(record: RunRecord, launch: dict[str, Any], key_id: str | None) -> str:

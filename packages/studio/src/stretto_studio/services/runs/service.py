@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from stretto_studio.services.runs.bell import Bell
 from stretto_studio.services.runs.changes import JOB
 from stretto_studio.services.runs.control import Control
+from stretto_studio.services.runs.erasing import Erasing
 from stretto_studio.services.runs.execution import Executor
 from stretto_studio.services.runs.flows import Flows
 from stretto_studio.services.runs.history import History
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 class Runs:
     def __init__(self, studio: Studio) -> None:
         bell, flows, allowances = Bell(), Flows(studio), Allowances(studio)
-        self.flows = flows
+        self.flows, self.allowances = flows, allowances
         self.index = index = Index(studio, bell)
         self.starting = Starting(studio, index, flows, allowances)
         self.control = Control(studio, index, flows, allowances)
@@ -33,4 +34,6 @@ class Runs:
         studio.handlers[JOB] = executor = Executor(studio, index, flows, allowances, bell)
         self.streams = Streams(studio, index, self.reading, executor.signals, bell)
         studio.chores.append(index.follow)
-        studio.projects.before_delete.append(self.control.erase_project)
+        erasing = Erasing(studio, index)
+        studio.projects.before_delete.append(erasing.prepare)
+        studio.projects.after_delete.append(erasing.erase)

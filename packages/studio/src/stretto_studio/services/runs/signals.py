@@ -16,7 +16,7 @@ from stretto_protocols import scrub
 from stretto_studio.services.runs.live import Live
 from stretto_studio.services.runs.requests import scrubbed
 from stretto_studio.storage.database import Database
-from stretto_studio.storage.runs import run_signals
+from stretto_studio.storage.runs import run_signals, runs
 
 logger = logging.getLogger("stretto.jobs")
 
@@ -25,9 +25,9 @@ POLL_SECONDS = 0.2
 WATCH_SECONDS = 30
 
 _RUN = run_signals.c.run_id == sa.bindparam("run")
-_ASKED = sa.select(run_signals.c.run_id, run_signals.c.cancel, run_signals.c.watched).where(
-    run_signals.c.run_id.in_(sa.bindparam("ids", expanding=True))
-)
+_WATCHED = sa.select(run_signals.c.run_id).where(run_signals.c.watched > sa.bindparam("now"))
+# Word for word the condition of its index.
+_CANCELLING = sa.select(runs.c.id).where(sa.text("cancelling"))
 
 
 @dataclass
@@ -69,10 +69,10 @@ class Signals:
 
     async def _poll_once(self) -> None:
         asked = dict(self.executing)
-        for run_id, cancel, watched in await self._in_thread(self._read, list(asked)):
-            execution = asked[run_id]
-            execution.watched = watched > time()
-            if cancel and not execution.cancelled:
+        cancelling, watched = await self._in_thread(self._read)
+        for run_id, execution in asked.items():
+            execution.watched = run_id in watched
+            if run_id in cancelling and not execution.cancelled:
                 execution.cancelled = execution.task.cancel()
         await self.share(asked)
 
@@ -85,9 +85,9 @@ class Signals:
         if rows:
             await self._in_thread(self._write, rows)
 
-    def _read(self, run_ids: list[str]) -> list[sa.Row[Any]]:
+    def _read(self) -> tuple[set[str], set[str]]:
         with self._database.read() as connection:
-            return list(connection.execute(_ASKED, {"ids": run_ids}))
+            return set(connection.scalars(_CANCELLING)), set(connection.scalars(_WATCHED, {"now": time()}))
 
     def _write(self, rows: list[dict[str, Any]]) -> None:
         with self._database.write() as connection:

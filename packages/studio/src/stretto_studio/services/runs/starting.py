@@ -12,7 +12,6 @@ import sqlalchemy as sa
 from stretto_protocols import KEEP, ConfigError, Fork, Hooks, describe, digest, runs_under, scrub
 from stretto_protocols.forks import fork_entries
 from stretto_studio.services.access import Caller
-from stretto_studio.services.definitions.keys import require_allowed
 from stretto_studio.services.errors import ConflictError
 from stretto_studio.services.runs.decisions import fork_result
 from stretto_studio.services.runs.flows import Built, Flows, admitted
@@ -31,7 +30,7 @@ _INHERITED = ("project_id", "workflow", "workflow_id", "version_id", "version", 
 
 def require_workflow(studio: Studio, caller: Caller, row: sa.Row[Any]) -> None:
     project = studio.projects.get(caller, row.project_id)
-    require_allowed(caller, row.workflow, f"{project.name}/{row.workflow}")
+    caller.require_allowed(row.workflow, f"{project.name}/{row.workflow}")
 
 
 def _new_run_of(caller: Caller) -> dict[str, Any]:
@@ -102,7 +101,7 @@ class Starting:
             raise ConflictError("This is a command's fork. Resume it, or fork its source again.")
         values = self._successor(caller, row, request, again)
         values |= {"retry_of": run_id, "origin": row.origin or run_id, "fork_of": row.fork_of}
-        return self._intake.queue(({**values, "thread": row.thread, "line": row.line}, request))
+        return self._intake.queue(({**values, "thread": row.thread, "line": row.line}, request))[0]
 
     async def fork(self, caller: Caller, run_id: str, new: NewFork) -> StartedRun:
         values, request, fork = await asyncio.to_thread(self._prepare_fork, caller, run_id, new)
@@ -127,7 +126,7 @@ class Starting:
                 raise ConfigError("A simulation calls no model, so its fork takes none.")
             if result is not KEEP:
                 raise ConfigError("A fork either replaces a step's result or changes its model, not both.")
-            require_allowed(caller, new.model)
+            caller.require_allowed(new.model)
             if self._studio.journal.steps(run_id, after=(new.at or 1) - 1, limit=1)[0].kind != "model":
                 raise ConfigError(f"Step {new.at} is no model call, so it has no model to change.")
         prompt, results = new.prompt and scrub(new.prompt), [] if result is KEEP else [result]

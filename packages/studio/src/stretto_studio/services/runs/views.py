@@ -55,12 +55,14 @@ def ui_change(step: StepRecord) -> dict[str, Any] | None:
 
 def step_data(step: StepRecord) -> dict[str, Any]:
     path = _path(sendable(step.path))
+    about_a_call = step.kind == "question" and step.name in ("approval", "unknown_outcome", "repeat")
+    callers = path[:-1] if about_a_call else path
     return {
         "seq": step.seq,
         "id": step.address,
         "parent": step.address.rpartition("/")[0],
         "path": path,
-        "agent": path[-1] if path else "",
+        "agent": callers[-1] if callers else "",
         "kind": step.kind,
         "name": sendable(step.name),
         "status": step.status,

@@ -9,6 +9,13 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "erasures",
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "kind", "name", name=op.f("pk_erasures")),
+    )
+    op.create_table(
         "jobs",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -506,6 +513,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
     )
     op.create_index(
+        "ix_runs_cancelling",
+        "runs",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("cancelling"),
+        postgresql_where=sa.text("cancelling"),
+    )
+    op.create_index(
         op.f("ix_runs_fork_of"),
         "runs",
         ["fork_of"],
@@ -650,7 +665,6 @@ def upgrade() -> None:
     op.create_table(
         "run_signals",
         sa.Column("run_id", sa.Text(), nullable=False),
-        sa.Column("cancel", sa.Boolean(), nullable=False),
         sa.Column("watched", sa.Double(), nullable=False),
         sa.Column("progress", sa.JSON(), nullable=True),
         sa.ForeignKeyConstraint(
@@ -658,3 +672,4 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", name=op.f("pk_run_signals")),
     )
+    op.create_index(op.f("ix_run_signals_watched"), "run_signals", ["watched"], unique=False)
