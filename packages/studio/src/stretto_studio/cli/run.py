@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -32,10 +33,12 @@ User = Annotated[
 ]
 
 
-def run(
-    file: engines.Source,
-    workflow: Workflow = None,
-    input: Input = None,
+def _launch(
+    file: Path,
+    workflow: str | None,
+    input: str | None,
+    live: bool,
+    *,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     price: options.Price = None,
@@ -49,65 +52,39 @@ def run(
     adapter: engines.Adapter = None,
     waive: engines.Waive = None,
 ) -> None:
-    """Run a workflow of a blueprint on real models."""
+    from stretto_protocols import ConfigError
     from stretto_studio.cli.terminal import session
     from stretto_studio.launch import Launch
 
     with session(json, home) as current:
-        models = options.model_choice(model, base_url, price)
-        launch = Launch(str(file), workflow or "", "real", models, budget, adapter=adapter or "")
+        if live:
+            models = options.model_choice(model, base_url, price)
+            launch = Launch(str(file), workflow or "", "real", models, budget, adapter=adapter or "")
+        else:
+            if (model, base_url, price, budget) != (None, None, None, None):
+                raise ConfigError("A simulation calls no model. Add --live to use these options.")
+            # Placeholders must not become part of a real conversation.
+            thread = thread and f"simulated:{thread}"
+            launch = Launch(str(file), workflow or "", "simulated", adapter=adapter or "")
         _start(current, launch, input, run_id, thread, user, quiet, waive)
 
 
+@options.with_options_of(_launch)
+def run(file: engines.Source, workflow: Workflow = None, input: Input = None, **shared: Any) -> None:
+    """Run a workflow of a blueprint on real models."""
+    _launch(file, workflow, input, live=True, **shared)
+
+
+@options.with_options_of(_launch)
 def simulate(
     file: engines.Source,
     workflow: Workflow = None,
     input: Input = None,
     live: Annotated[bool, typer.Option("--live", help="Use real models and tools, as `run` does.")] = False,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    price: options.Price = None,
-    budget: options.Budget = None,
-    run_id: NewId = None,
-    thread: Thread = None,
-    user: User = None,
-    json: options.Json = False,
-    quiet: options.Quiet = False,
-    home: options.Home = None,
-    adapter: engines.Adapter = None,
-    waive: engines.Waive = None,
+    **shared: Any,
 ) -> None:
     """Run a workflow on stand-ins: no key, no cost, no side effect."""
-    from stretto_protocols import ConfigError
-    from stretto_studio.cli.terminal import session
-    from stretto_studio.launch import Launch
-
-    if live:
-        run(
-            file,
-            workflow,
-            input,
-            model,
-            base_url,
-            price,
-            budget,
-            run_id,
-            thread,
-            user,
-            json,
-            quiet,
-            home,
-            adapter,
-            waive,
-        )
-        return
-    with session(json, home) as current:
-        if (model, base_url, price, budget) != (None, None, None, None):
-            raise ConfigError("A simulation calls no model. Add --live to use these options.")
-        # Placeholders must not become part of a real conversation.
-        thread = thread and f"simulated:{thread}"
-        launch = Launch(str(file), workflow or "", "simulated", adapter=adapter or "")
-        _start(current, launch, input, run_id, thread, user, quiet, waive)
+    _launch(file, workflow, input, live, **shared)
 
 
 def _start(
