@@ -144,5 +144,6 @@ def test_the_classifier_improves_and_is_served_within_a_budget(follow):
     before, after = map(float, re.findall(r"^Score ([\d.]+)%", printed, re.MULTILINE))
     assert after >= before + 30
     assert "after is better than before" in printed
+    assert re.search(r"app +\$1.00 a day +1 call.*\ntiny +\$0.000010 a day +0 calls", printed)
     assert load_blueprint("triage.yaml").metadata.version == "1.0.1"
     assert re.search(r'\{"value":"ledger"\}\n.*Refused with 429: insufficient_quota', printed, re.DOTALL)

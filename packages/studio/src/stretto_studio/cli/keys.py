@@ -71,7 +71,7 @@ def create_key(
             project=project,
             role=role if project else None,
         )
-        report(json, {**vars(store.get(name)), "key": secret}, "It is shown only this once:")
+        report(json, {**vars(store.get(name)), "key": secret}, f"Made the key {name}. It is shown only once.")
         if not json:
             show(secret)
 
@@ -108,7 +108,7 @@ def list_keys(json: options.Json = False, home: options.Home = None) -> None:
         rows = []
         for key, used in listed:
             limits = (
-                (key.daily_usd, "${:g} a day"),
+                (None if key.daily_usd is None else terminal.dollars(key.daily_usd), "{} a day"),
                 (key.daily_tokens, "{:,} tokens a day"),
                 (key.requests_per_minute, "{} a minute"),
             )
