@@ -3,6 +3,8 @@
 import logging
 import re
 
+import pytest
+
 from stretto_studio.gateway.compose import open_gateway
 from stretto_studio.server.api import Api
 from stretto_studio.storage import metadata
@@ -28,7 +30,7 @@ CONFLICTS = {
     *("delete_evaluator", "pause_evaluation", "cancel_evaluation", "resume_evaluation", "pause_experiment"),
     *("cancel_experiment", "resume_experiment", "promote_experiment", "promote_optimization"),
     *("review_optimization_candidate", "export_optimization", "pause_optimization", "resume_optimization"),
-    *("start_optimization", "delete_project"),
+    *("start_optimization", "delete_project", "cancel_run"),
 }
 #: This server has no identity provider, and the manual no such image.
 ABSENT = {"start_oidc", "finish_oidc", "get_doc_image"}
@@ -40,6 +42,12 @@ NOT_IDS = """
 """.split()  # noqa: SIM905
 #: Filters on a trace that came with the request.
 OF_A_TRACE = {("read_trace", "agent"), ("read_trace", "run_id")}
+WALK = [
+    (name, method, template)
+    for name, method, path, operation in OPERATIONS
+    for template in templates(name, path, operation)
+    if name not in PERSONAL
+]
 
 
 def send(client, method, request):
@@ -106,86 +114,86 @@ def test_no_route_answers_without_a_key(serve):
             assert gateway_only.request(method, re.sub(r"\{.*?\}", "1", path)).status_code == 403, name
 
 
-def test_outsiders_learn_nothing_viewers_change_nothing_and_the_owner_reaches_it_all(
-    database, serve, server, caplog
-):
+def check_outsider(client, walk, own, ids):
+    missing = {
+        name: re.sub("[0-9a-f]{16}", "0" * 16, id).replace(WORD, "nowhere") for name, id in ids.items()
+    }
+    for name, method, template in walk:
+        slots = len(SLOT.findall(template))
+        # All of the ids at once, then each among ids of their own.
+        for at in (None, *range(slots if slots > 1 else 0)):
+            if slots or method == "GET":
+                status, text = send(client, method, fill(template, own, ids, at))
+                assert not any(each in text for each in (WORD, *ids.values())), (name, template, at)
+            if slots:
+                assert (status, text) == send(client, method, fill(template, own, missing, at)), (name, at)
+                assert status in (200, 403, 404), (name, text)
+
+
+def check_viewer(client, walk, ids):
+    for name, method, template in walk:
+        if name == "duplicate_project" or (name == "import_blueprint" and "project_id" not in template):
+            continue  # a user gets a project of their own
+        if method != "GET" and name not in READING:
+            status, text = send(client, method, fill(template, ids))
+            assert status == (404 if name == "revoke_key" else 403), (name, text)
+        elif name not in {"list_keys", *FOR_ADMINS, *ABSENT}:
+            status, text = send(client, method, fill(template, ids))
+            assert status == 200 or (status == 409 and name in CONFLICTS), (name, text)
+
+
+def check_owner(owner, admin, ids):
+    """The control: the same requests do reach the objects."""
+
+    def turn(request):
+        name, method, _ = request
+        last = [
+            "cancel_optimization",
+            "start_optimization",
+            "cancel_run",
+            "import_blueprint",
+            "duplicate_project",
+        ]
+        return method != "GET", method == "DELETE", name in ("delete_user", "delete_project"), name in last
+
+    showing, done = set(), set()
+    for name, method, template in sorted(WALK, key=turn):
+        status, text = send(admin if name in FOR_ADMINS else owner, method, fill(template, ids))
+        assert status < 300 or name in {404: ABSENT, 409: CONFLICTS | done}.get(status, ()), (name, text)
+        done.add(name)  # what it has made cannot be made again
+        showing |= {name} if WORD in text else set()
+    lists = {"list_runs", "list_questions", "list_threads", "follow_runs", "follow_run", "get_usage"}
+    assert lists | {"list_keys", "list_projects", "list_datasets", "list_evaluations"} <= showing
+
+
+@pytest.mark.timeout(600)
+def test_outsiders_learn_nothing_and_viewers_change_nothing(database, serve, server, caplog):
+    caplog.set_level(logging.DEBUG, "stretto")
     admin = serve()
     owner, ids = build(admin, server, WORD)
     outsider, own = build(admin, server, "elsewhere")
     viewer, _ = signed_in(admin, "viewer@example.test")
     owner(f"POST /projects/{ids['project_id']}/members", {"email": "viewer@example.test", "role": "viewer"})
-    outsiders = [outsider, admin.member(own["project_id"], "owner")]
-    viewers = [viewer, admin.member(ids["project_id"], "viewer")]
-    missing = {
-        name: re.sub("[0-9a-f]{16}", "0" * 16, id).replace(WORD, "nowhere") for name, id in ids.items()
-    }
-    requests = [
-        (name, method, template)
-        for name, method, path, operation in OPERATIONS
-        for template in templates(name, path, operation)
-        if name not in PERSONAL
-    ]
+    outside_key, viewing_key = (
+        admin.member(own["project_id"], "owner"),
+        admin.member(ids["project_id"], "viewer"),
+    )
     while admin.studio.runs.index.catch_up():
         pass
     before = stored(admin.studio, server)
-
-    for name, method, template in requests:
-        slots = SLOT.findall(template)
-        # All of the ids at once, then each among ids of their own.
-        for client, at in (
-            (c, at) for c in outsiders for at in (None, *range(len(slots) * (len(slots) > 1)))
-        ):
-            if slots or method == "GET":
-                real = send(client, method, fill(template, own, ids, at))
-                assert WORD not in real[1].lower(), (name, template, at)
-                assert not any(id in real[1] for id in ids.values() if id not in own.values()), name
-            if slots:
-                assert real == send(client, method, fill(template, own, missing, at)), (name, template, at)
-                assert real[0] in (200, 403, 404), (name, real)
-
-    for name, method, template in requests:
-        # Without a project, a user's import makes one.
-        if name not in ("duplicate_project", "import_blueprint") or "project=" in template:
-            for client in viewers:
-                status, text = send(client, method, fill(template, ids))
-                if method != "GET" and name not in READING:
-                    assert status == 403 or (name, status) == ("revoke_key", 404), (name, text)
-                elif name not in {"list_keys", *FOR_ADMINS, *ABSENT}:
-                    assert status == 200 or name in CONFLICTS, (name, text)
-    for client in viewers:
-        client("POST /blueprints/import", {"yaml": "agents: {}"}, 403, project=ids["project_id"])
+    # A key and a user are alike once they are identified, so in the quick variant they take turns.
+    of_users, of_keys = (WALK[::2], WALK[1::2]) if database == "sqlite" else (WALK, WALK)
+    check_outsider(outsider, of_users, own, ids)
+    check_outsider(outside_key, of_keys, own, ids)
+    check_viewer(viewer, of_users, ids)
+    check_viewer(viewing_key, of_keys, ids)
     assert stored(admin.studio, server) == before
-
-    def turn(request):
-        name, method, _ = request
-        late = ("cancel_optimization", "start_optimization", "create_project", "cancel_run")
-        return (
-            method != "GET",
-            method == "DELETE",
-            name == "delete_project",
-            name == "delete_user",
-            name in late,
-        )
-
-    caplog.set_level(logging.DEBUG, "stretto")
-    showing = set()
-    for name, method, template in sorted(requests, key=turn):
-        if method != "GET" and '"project": "<' not in template and name in with_project():
-            continue  # they may be in several projects by now
-        status, text = send(admin if name in FOR_ADMINS else owner, method, fill(template, ids))
-        if name in ABSENT:
-            assert status == 404
-        else:
-            assert status < 300 or (status == 409 and name in CONFLICTS | {"cancel_run"}), (name, text)
-        showing |= {name} if WORD in text else set()
-    lists = {"list_runs", "list_questions", "list_threads", "follow_runs", "follow_run", "get_usage"}
-    assert lists | {"list_keys", "list_projects", "list_datasets", "list_evaluations"} <= showing
+    check_owner(owner, admin, ids)
     # The log says who asked for which path, and nothing of what is in it.
-    assert "request" in caplog.messages
-    assert WORD not in caplog.text.replace(f"/{WORD}_flow/", "")
-
-
-def with_project():
-    return {
-        name for name, _, _, op in OPERATIONS if any(p["name"] == "project" for p in op.get("parameters", ()))
-    }
+    lines = [
+        f"{each.getMessage()} {getattr(each, 'facts', '')}"
+        for each in caplog.records
+        if "stretto" in each.name
+    ]
+    assert any(f"{WORD}@example.test" in line for line in lines)
+    assert not [line for line in lines if re.search(f"{WORD}(?!@|_flow/plan)", line)]
