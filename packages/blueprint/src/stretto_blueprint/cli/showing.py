@@ -113,7 +113,7 @@ def plan(
     from stretto_blueprint.cli import terminal
 
     with terminal.reporting(json):
-        sizes = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+        sizes: dict[str, Any] = {"input_tokens": input_tokens, "output_tokens": output_tokens}
         rates = options.read_price(price)
         plans = plan_blueprint(_load(file), workflow, model=model, base_url=base_url, price=rates, **sizes)
         if json:
