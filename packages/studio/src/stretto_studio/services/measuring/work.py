@@ -161,8 +161,8 @@ class WorkService(Generic[R, Listed, Detail]):
         self._catch_up()
         with self._database.read() as connection:
             run_ids = connection.scalars(sa.select(runs.c.id).where(runs.c.shelf.in_(shelves))).all()
-        for run_id in run_ids:
-            self._studio.journal.delete(run_id, compact=False)
+        for first in range(0, len(run_ids), 500):
+            self._studio.journal.delete(run_ids[first : first + 500], compact=False)
         self._catch_up()
 
     def _catch_up(self) -> None:

@@ -29,6 +29,7 @@ FIRST_IN_LINE = (
     .limit(1)
 )
 _UPDATE = runs.update().where(runs.c.id == sa.bindparam("run"))
+_DELETE = runs.delete().where(runs.c.id == sa.bindparam("run"))
 _INSERT, _INSERT_REQUEST = runs.insert(), run_requests.insert()
 
 #: A new run: the values of its row, and its request.
@@ -134,7 +135,7 @@ class Change:
             self.submit(first.id)
 
     def remove(self, row: sa.Row[Any]) -> None:
-        self.connection.execute(runs.delete().where(runs.c.id == row.id))
+        self.connection.execute(_DELETE, {"run": row.id})
         self.touched.add(row.id)
         if row.line:
             self.pass_turn(row.line)
