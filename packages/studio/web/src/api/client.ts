@@ -26,6 +26,8 @@ export async function unwrap<T>(request: Promise<{ data?: T; error?: unknown; re
   if (response.ok) return data as T;
   // A proxy in front of the server may answer in its own format.
   const problem = (error as Partial<Schemas["ErrorBody"]> | undefined)?.error;
-  const message = problem?.message ?? `The server answered ${response.status}.`;
+  // A blueprint's own message is a compiler's listing, with places in a file that the user may never have seen.
+  const listed = problem?.issues?.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join("\n");
+  const message = listed || problem?.message || `The server answered ${response.status}.`;
   throw new ApiError(response.status, problem?.code ?? "http", message, problem?.issues);
 }

@@ -1,29 +1,52 @@
-import { useQuery } from "@tanstack/react-query";
+// What several pages load: the short lists that forms choose from, and what the server says of a workflow.
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "./client";
 import { allPages } from "./queries";
 
-const pageOf = (project?: string, cursor?: string) => ({ params: { query: { project, cursor, limit: 1000 } } });
+const limit = 1000;
+const pageOf = (project: string, cursor?: string) => ({ params: { query: { project, cursor, limit } } });
 
-export const listAgents = (project: string | undefined) =>
+export const listAgents = (project: string) =>
   allPages((cursor) => unwrap(api.GET("/api/agents", pageOf(project, cursor))));
-export const listWorkflows = (project: string | undefined) =>
+export const listWorkflows = (project: string) =>
   allPages((cursor) => unwrap(api.GET("/api/workflows", pageOf(project, cursor))));
+const listDatasets = (project: string) =>
+  allPages((cursor) => unwrap(api.GET("/api/datasets", pageOf(project, cursor))));
+const listEvaluators = (project: string) =>
+  allPages((cursor) => unwrap(api.GET("/api/evaluators", pageOf(project, cursor))));
+export const getCatalog = (project: string) => unwrap(api.GET("/api/catalog", { params: { query: { project } } }));
 
-/** All the agents of a project. */
-export function useAgents(project: string | undefined) {
-  return useQuery({
-    queryKey: ["agents", "every", project],
-    queryFn: () => listAgents(project),
-    enabled: project !== undefined,
-  });
+/** Loads nothing until there is an id. */
+function useAll<T>(name: string, id: string | undefined, load: (id: string) => Promise<T>) {
+  return useQuery({ queryKey: [name, "every", id], queryFn: () => load(id ?? ""), enabled: Boolean(id) });
 }
 
-/** All the workflows of a project. */
-export function useWorkflows(project: string | undefined) {
+export const useAgents = (project: string | undefined) => useAll("agents", project, listAgents);
+export const useWorkflows = (project: string | undefined) => useAll("workflows", project, listWorkflows);
+export const useDatasets = (project: string) => useAll("datasets", project, listDatasets);
+export const useEvaluators = (project: string) => useAll("evaluators", project, listEvaluators);
+export const useCatalog = (project: string | undefined) => useAll("catalog", project, getCatalog);
+
+export const useWorkflowVersions = (workflow?: string | null) =>
+  useAll("versions", workflow ?? undefined, (workflow_id) =>
+    allPages((cursor) =>
+      unwrap(
+        api.GET("/api/workflows/{workflow_id}/versions", {
+          params: { path: { workflow_id }, query: { cursor, limit } },
+        }),
+      ),
+    ),
+  );
+
+/** Whether a version can run, with which models and tools, and at what cost. By default it is the current one. */
+export function usePlan(workflow_id: string, query: { version?: number | null; draft?: boolean }) {
+  const params = { path: { workflow_id }, query: { version: query.version ?? undefined, draft: query.draft } };
   return useQuery({
-    queryKey: ["workflows", "every", project],
-    queryFn: () => listWorkflows(project),
-    enabled: project !== undefined,
+    queryKey: ["plan", params],
+    queryFn: () => unwrap(api.GET("/api/workflows/{workflow_id}/plan", { params })),
+    enabled: Boolean(workflow_id),
+    placeholderData: keepPreviousData,
+    gcTime: 0,
   });
 }
 

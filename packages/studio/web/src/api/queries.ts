@@ -8,6 +8,7 @@ import {
   useMutation,
 } from "@tanstack/react-query";
 import { useMemo } from "react";
+import { createStore } from "@/ui/store";
 import { toast } from "@/ui/toast";
 import { ApiError } from "./client";
 
@@ -17,8 +18,24 @@ function noticeSignOut(error: Error) {
     void queryClient.invalidateQueries({ queryKey: ["session"] }, { cancelRefetch: false });
 }
 
+/** Whether the server has stopped answering. */
+export const offline = createStore(false);
+
+/** Much may have happened while the server was away, so everything on screen loads again. */
+function noticeReturn() {
+  if (!offline.get()) return;
+  offline.set(false);
+  void queryClient.invalidateQueries(undefined, { cancelRefetch: false });
+}
+
 export const queryClient = new QueryClient({
-  queryCache: new QueryCache({ onError: (error, query) => query.queryKey[0] !== "session" && noticeSignOut(error) }),
+  queryCache: new QueryCache({
+    onError(error, query) {
+      if (error instanceof ApiError && error.status === 0) offline.set(true);
+      if (query.queryKey[0] !== "session") noticeSignOut(error);
+    },
+    onSuccess: noticeReturn,
+  }),
   mutationCache: new MutationCache({ onError: noticeSignOut }),
   defaultOptions: {
     // The server is often on this machine, so being offline is no reason to wait.

@@ -3,11 +3,11 @@ import { useState } from "react";
 import { NavLink, useMatch, useNavigate } from "react-router";
 import { api, unwrap } from "@/api/client";
 import { useQuestionCount } from "@/api/lists";
-import { useAction } from "@/api/queries";
+import { offline, useAction } from "@/api/queries";
 import { projectPath, useProjects } from "@/lib/project";
 import { useSession } from "@/lib/session";
 import { PasswordDialog } from "@/pages/accounts/PasswordDialog";
-import { Menu } from "@/ui";
+import { Menu, Notice } from "@/ui";
 import styles from "./Frame.module.css";
 import { useNearestProject } from "./gates";
 import { NAVIGATION } from "./navigation";
@@ -17,6 +17,7 @@ const SHORTCUT = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘ K" : "Ctrl K
 
 export function Sidebar({ onSearch }: { onSearch: () => void }) {
   const project = useNearestProject();
+  const isOffline = offline.useValue();
   return (
     <aside className={styles.sidebar} aria-label="Sidebar">
       <ProjectSwitcher />
@@ -54,6 +55,7 @@ export function Sidebar({ onSearch }: { onSearch: () => void }) {
           </NavLink>
         </div>
       </nav>
+      {isOffline && <Notice tone="danger">The server is not answering, so this may be out of date.</Notice>}
       <div className={styles.foot}>
         <Account />
         <ThemeSwitch />

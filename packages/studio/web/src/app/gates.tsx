@@ -6,6 +6,7 @@ import { useStored } from "@/lib/useStored";
 import { Confirmations, Loaded, Loading, Toasts } from "@/ui";
 import { NotFound } from "./failures";
 import { useTheme } from "./theme";
+import { useFollowFile } from "./useFollowFile";
 
 export function Root() {
   const [theme] = useTheme();
@@ -53,6 +54,7 @@ export function InProject() {
   useEffect(() => {
     if (project) remember(project.id);
   }, [project, remember]);
+  useFollowFile(project);
 
   if (!project) return <Loaded query={projects}>{() => (projects.isFetching ? <Loading /> : <NotFound />)}</Loaded>;
   return (

@@ -5,6 +5,9 @@ import { allPages } from "@/api/queries";
 
 export const ProjectContext = createContext<Schemas["Project"] | undefined>(undefined);
 
+/** How often a project that mirrors a file looks for edits. */
+export const FILE_CHECK_MS = 3_000;
+
 export function projectPath(id: string, page = "overview") {
   return `/p/${encodeURIComponent(id)}/${page}`;
 }

@@ -9,7 +9,7 @@ import {
   SearchX,
   TriangleAlert,
 } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { ApiError } from "@/api/client";
 import type { Tone } from "./Badge";
 import { Button } from "./Button";
@@ -92,10 +92,17 @@ export function Notice({ tone = "info", children }: { tone?: Tone; children: Rea
 }
 
 export function ErrorNotice({ error }: { error?: Error | null }) {
+  // The button that led to it may be pinned to the edge of a long form, far from here.
+  const text = useRef<HTMLSpanElement>(null);
+  useEffect(() => {
+    if (error) text.current?.scrollIntoView({ block: "nearest" });
+  }, [error]);
   return (
     error && (
       <Notice tone="danger">
-        <span className="prewrap">{error.message}</span>
+        <span ref={text} className="prewrap" style={{ scrollMargin: 96 }}>
+          {error.message}
+        </span>
       </Notice>
     )
   );

@@ -192,12 +192,14 @@ class Inspection:
         found, issues = [], list[Issue]()
         for row in rows:
             loaded = self._load(caller, row.id, None)
-            issues += issues_of(loaded.checked.issues)
+            obstacles: list[ValidationIssue] = []
             if spec := loaded.checked.spec:
                 graph, obstacles = self._build(loaded)
-                issues += issues_of(obstacles)
                 found.append(safeguards(spec, loaded.name, graph, journaled=True))
                 found[-1].version = row.version
+            # An obstacle to a real run takes the place of the validator's milder word on it.
+            places = {each.path for each in obstacles}
+            issues += issues_of([*obstacles, *(e for e in loaded.checked.issues if e.path not in places)])
         # Their lines are those of different texts.
         distinct = {
             (each.path, each.message): each.model_copy(update={"line": 0, "column": 0}) for each in issues

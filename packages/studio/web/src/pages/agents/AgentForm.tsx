@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
-import { useAgents } from "@/api/lists";
+import { useAgents, useCatalog } from "@/api/lists";
 import { useProject } from "@/lib/project";
 import { Card, Facts, Field, Issues, Loaded, Textarea, Time } from "@/ui";
 import { type JsonSchema, SchemaForm } from "@/ui/SchemaForm";
@@ -19,10 +19,7 @@ const LOOKS = {
 
 /** The names that the server offers, and those that the project's agents already use. */
 function useChoices(project: string) {
-  const catalog = useQuery({
-    queryKey: ["catalog", project],
-    queryFn: () => unwrap(api.GET("/api/catalog", { params: { query: { project } } })),
-  }).data;
+  const catalog = useCatalog(project).data;
   const agents = useAgents(project).data ?? [];
   const names = (kind: "tools" | "guardrails") => [
     ...new Set([...(catalog?.[kind] ?? []).map(({ name }) => name), ...agents.flatMap((agent) => agent[kind])]),

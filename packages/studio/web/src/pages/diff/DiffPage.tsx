@@ -1,9 +1,7 @@
-import { useQuery } from "@tanstack/react-query";
-import { ArrowRight, GitCompareArrows } from "lucide-react";
+import { ArrowRight, GitCompareArrows, Workflow } from "lucide-react";
 import { useState } from "react";
-import { api, type Schemas, unwrap } from "@/api/client";
-import { useWorkflows } from "@/api/lists";
-import { allPages } from "@/api/queries";
+import type { Schemas } from "@/api/client";
+import { useWorkflows, useWorkflowVersions } from "@/api/lists";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
 import { Button, EmptyState, LinkButton, Loaded, Page, Select, Tabs } from "@/ui";
@@ -35,7 +33,7 @@ export default function DiffPage() {
                   icon={GitCompareArrows}
                   title="Nothing to compare yet"
                   actions={
-                    <LinkButton variant="primary" to={project.path("workflows")}>
+                    <LinkButton variant="primary" icon={Workflow} to={project.path("workflows")}>
                       Build a workflow
                     </LinkButton>
                   }
@@ -55,17 +53,7 @@ const nameOf = (version: string) => (version === "draft" ? "Draft" : `Version ${
 
 function Versions({ workflow, all }: { workflow: Schemas["Workflow"]; all: Schemas["Workflow"][] }) {
   const [filters, setFilters] = useFilters({ workflow: "", from: "", to: "" });
-  const path = { workflow_id: workflow.id };
-  const versions =
-    useQuery({
-      queryKey: ["workflows", workflow.id, "every version"],
-      queryFn: () =>
-        allPages((cursor) =>
-          unwrap(
-            api.GET("/api/workflows/{workflow_id}/versions", { params: { path, query: { cursor, limit: 1000 } } }),
-          ),
-        ),
-    }).data ?? [];
+  const versions = useWorkflowVersions(workflow.id).data ?? [];
   // By default, the latest change.
   const current = workflow.version;
   const to = filters.to || (workflow.changed || current === null || current === 1 ? "draft" : String(current));

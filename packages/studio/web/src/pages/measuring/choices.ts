@@ -2,34 +2,15 @@
 import { useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "@/api/client";
 import * as lists from "@/api/lists";
-import { allPages, type PageOf } from "@/api/queries";
+import { allPages } from "@/api/queries";
 import { useProject } from "@/lib/project";
 
 const limit = 1000;
-type Load<T> = (params: { query: { project: string; cursor?: string; limit: number } }) => Promise<PageOf<T>>;
-
-function useAll<T>(name: string, load: Load<T>) {
-  const project = useProject().id;
-  return useQuery({
-    queryKey: [name, "measuring", project],
-    queryFn: () => allPages((cursor) => load({ query: { project, cursor, limit } })),
-  });
-}
 
 export const useWorkflows = () => lists.useWorkflows(useProject().id);
 export const useAgents = () => lists.useAgents(useProject().id);
-export const useDatasets = () => useAll("datasets", (params) => unwrap(api.GET("/api/datasets", { params })));
-export const useEvaluators = () => useAll("evaluators", (params) => unwrap(api.GET("/api/evaluators", { params })));
-
-export function useWorkflowVersions(workflow_id: string) {
-  const params = (cursor?: string) => ({ path: { workflow_id }, query: { cursor, limit } });
-  return useQuery({
-    queryKey: ["workflows", "measuring", workflow_id, "versions"],
-    queryFn: () =>
-      allPages((cursor) => unwrap(api.GET("/api/workflows/{workflow_id}/versions", { params: params(cursor) }))),
-    enabled: Boolean(workflow_id),
-  });
-}
+export const useDatasets = () => lists.useDatasets(useProject().id);
+export const useEvaluators = () => lists.useEvaluators(useProject().id);
 
 export function useDatasetVersions(dataset_id: string) {
   const params = (cursor?: string) => ({ path: { dataset_id }, query: { cursor, limit } });

@@ -4,9 +4,8 @@ import { Link } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
 import { useQuestionCount, useWorkflows } from "@/api/lists";
 import { plural, sentenceCase } from "@/lib/format";
-import { useProject } from "@/lib/project";
-import { Badge, Card, Facts, Issues, LinkButton, Loaded, Notice, Page, StatusBadge, Table } from "@/ui";
-import { VersionBadges } from "../agents/parts";
+import { FILE_CHECK_MS, useProject } from "@/lib/project";
+import { Badge, Card, Facts, Issues, LinkButton, Loaded, Notice, Page, StatusBadge, Table, VersionBadge } from "@/ui";
 import { ProjectMenu } from "../projects/ProjectMenu";
 import { RecentRuns, Usage, useRecentRuns } from "./Activity";
 import styles from "./OverviewPage.module.css";
@@ -21,6 +20,7 @@ export default function OverviewPage() {
     queryKey: ["summary", project.id],
     queryFn: () =>
       unwrap(api.GET("/api/projects/{project_id}/summary", { params: { path: { project_id: project.id } } })),
+    refetchInterval: project.file ? FILE_CHECK_MS : false,
   });
   const fileIssues = summary.data?.file_issues ?? [];
   return (
@@ -97,7 +97,7 @@ function Workflows({ workflows }: { workflows: Schemas["Workflow"][] }) {
         columns={[
           { header: "Name", cell: (workflow) => workflow.name },
           { header: "Pattern", cell: (workflow) => <span className="muted">{sentenceCase(workflow.pattern)}</span> },
-          { header: "Version", width: 80, cell: (workflow) => <VersionBadges of={workflow} /> },
+          { header: "Version", width: 80, cell: (workflow) => <VersionBadge of={workflow} /> },
         ]}
         empty={
           <div className="card-body">

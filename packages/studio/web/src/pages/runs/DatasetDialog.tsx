@@ -1,7 +1,7 @@
-import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, unwrap } from "@/api/client";
-import { allPages, useAction } from "@/api/queries";
+import { useDatasets } from "@/api/lists";
+import { useAction } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { Dialog, Field, Input, Select, Textarea } from "@/ui";
 import type { Run } from "./run";
@@ -9,11 +9,7 @@ import type { Run } from "./run";
 /** Turns a run into a test case. */
 export function DatasetDialog({ run, onClose }: { run: Run; onClose: () => void }) {
   const query = { project: useProject().id };
-  const datasets = useQuery({
-    queryKey: ["datasets", "choices", query],
-    queryFn: () =>
-      allPages((cursor) => unwrap(api.GET("/api/datasets", { params: { query: { ...query, cursor, limit: 1000 } } }))),
-  });
+  const datasets = useDatasets(query.project);
   const [chosen, choose] = useState<string>();
   const target = chosen ?? datasets.data?.[0]?.id ?? "";
 

@@ -1,10 +1,10 @@
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
+import { useCatalog } from "@/api/lists";
 import { useAction } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { Dialog, Field, Select, Textarea } from "@/ui";
-import { useModelNames } from "./choices";
 import { ofRun, type RunSummary, runPage } from "./run";
 import { parsed } from "./steps/Conversation";
 
@@ -19,7 +19,7 @@ export function ForkDialog({ run, step, onClose }: ForkDialogProps) {
   const navigate = useNavigate();
   const isModel = step.kind === "model";
   const isText = isModel || step.kind === "tool";
-  const models = useModelNames(isModel && !run.simulated);
+  const models = useCatalog(isModel && !run.simulated ? project.id : undefined).data?.models ?? [];
   const [edit, setEdit] = useState(isModel ? "prompt" : step.kind === "question" ? "again" : "result");
   const oldPrompt = step.request?.find((message) => message.role === "system")?.content ?? "";
   const [prompt, setPrompt] = useState(oldPrompt);
@@ -62,7 +62,7 @@ export function ForkDialog({ run, step, onClose }: ForkDialogProps) {
         <Field label="Model">
           <Select value={model} onChange={(event) => setModel(event.target.value)}>
             <option value="">The same ({step.name})</option>
-            {models.map((name) => (
+            {models.map(({ name }) => (
               <option key={name}>{name}</option>
             ))}
           </Select>

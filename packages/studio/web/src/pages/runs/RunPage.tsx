@@ -66,7 +66,7 @@ function Head({ run, root, feed, onOverview }: { run: Run; root: Branch; feed: F
     );
   const name = run.version ? `${run.workflow} v${run.version}` : run.workflow;
   return (
-    <div className={`${styles.head} row`}>
+    <div className={`${styles.head} row wrap`}>
       <Figures
         figures={{
           Workflow: run.workflow_id ? <Link to={project.path(`workflows/${run.workflow_id}`)}>{name}</Link> : name,
@@ -83,7 +83,7 @@ function Head({ run, root, feed, onOverview }: { run: Run; root: Branch; feed: F
       <span className="row push">
         <Connection connected={feed.connected} />
         {onOverview && (
-          <Button size="sm" variant={run.pending.length ? "primary" : "ghost"} onClick={onOverview}>
+          <Button size="sm" variant={run.pending.length ? "primary" : "default"} onClick={onOverview}>
             {run.pending.length ? `See ${plural(run.pending.length, "open question")}` : "Run overview"}
           </Button>
         )}
@@ -129,7 +129,9 @@ function RunView({ run }: { run: Run }) {
   const [{ step, view }, change] = useFilters({ step: ROOT, view: "steps", tab: "overview" });
   const tree = useMemo(() => buildTree(spansOf(run, { steps, active, pending: run.pending })), [run, steps, active]);
   const root = tree.roots[0] as Branch<RunSpan>;
-  const selected = tree.byId.get(step) ?? (feed.loading ? undefined : root);
+  // A link may give a step's number in the journal, in place of its address.
+  const address = /^\d+$/.test(step) && steps.find(({ seq }) => seq === Number(step))?.id;
+  const selected = tree.byId.get(address || step) ?? (feed.loading ? undefined : root);
   const speaker = selected?.span.kind === "model" ? selected.parent?.span.name : selected?.span.name;
   const speech = selected?.span.status === "running" && feed.speech.findLast((each) => each.agent === speaker);
   const views = [
@@ -156,7 +158,7 @@ function RunView({ run }: { run: Run }) {
         onOverview={selected === root ? undefined : () => change({ step: ROOT, tab: "overview" })}
       />
       <ErrorNotice error={feed.error} />
-      <Split name="run" initial={46}>
+      <Split {...(view === "graph" ? { name: "run.graph", initial: 66 } : { name: "run", initial: 46 })}>
         <div className={styles.left} data-loading={feed.loading}>
           {run.pins.version_id ? (
             <Tabs label="View" tabs={views} value={view} onChange={(to) => change({ view: to })}>

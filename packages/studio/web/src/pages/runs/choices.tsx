@@ -1,20 +1,8 @@
-import { useQuery } from "@tanstack/react-query";
-import { api, unwrap } from "@/api/client";
 import { useWorkflows } from "@/api/lists";
 import { sentenceCase } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { Select } from "@/ui";
 import { STATUSES } from "./run";
-
-export function useModelNames(enabled: boolean): string[] {
-  const project = useProject().id;
-  const { data } = useQuery({
-    queryKey: ["catalog", "models", project],
-    queryFn: () => unwrap(api.GET("/api/catalog", { params: { query: { project } } })),
-    enabled,
-  });
-  return data?.models.map((model) => model.name) ?? [];
-}
 
 /** Chooses by name, which runs from outside the studio have too. A link may give an id. */
 export function WorkflowFilter({ value, onChange }: { value: string; onChange: (name: string) => void }) {

@@ -2,11 +2,13 @@ import { useQuery } from "@tanstack/react-query";
 import { ArrowUp, FlaskConical, MessagesSquare, Square, Zap } from "lucide-react";
 import { useCallback, useEffect, useRef, useState } from "react";
 import { api, type Schemas, unwrap } from "@/api/client";
+import { usePlan } from "@/api/lists";
 import { useAction, usePages } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { Badge, Button, EmptyState, ErrorNotice, Loading } from "@/ui";
 import { useCancel } from "../runs/RunActions";
 import { isOver, runQuery } from "../runs/run";
+import { NotReady } from "../workflows/NotReady";
 import styles from "./simulate.module.css";
 import { Turn } from "./Turn";
 
@@ -17,6 +19,7 @@ interface ChatProps {
   /** Empty until the first message. */
   thread: string;
   onThread: (thread: string) => void;
+  onMock: () => void;
 }
 
 const randomName = () => `chat-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;
@@ -45,10 +48,11 @@ function useFollowEnd() {
   return { scroller, following };
 }
 
-export function Chat({ workflow, mock, draft, thread, onThread }: ChatProps) {
+export function Chat({ workflow, mock, draft, thread, onThread, onMock }: ChatProps) {
   const project = useProject();
   const { scroller, following } = useFollowEnd();
   const [text, setText] = useState("");
+  const plan = usePlan(mock ? "" : workflow.id, { draft }).data;
   const pages = usePages(
     ["runs", "thread", project.id, thread, mock],
     (cursor, signal) =>
@@ -84,7 +88,7 @@ export function Chat({ workflow, mock, draft, thread, onThread }: ChatProps) {
     },
   );
   const unfinished = latest !== undefined && !isOver(latest);
-  const ready = project.canRun && !unfinished && !send.isPending;
+  const ready = project.canRun && !unfinished && !send.isPending && plan?.ready !== false;
   const { mutate } = send;
   const onAction = useCallback((action: string) => mutate(action), [mutate]);
   const submit = () => ready && text.trim() && mutate(text);
@@ -118,6 +122,9 @@ export function Chat({ workflow, mock, draft, thread, onThread }: ChatProps) {
           submit();
         }}
       >
+        <NotReady plan={plan} onSimulate={onMock}>
+          Chat with a mock
+        </NotReady>
         <ErrorNotice error={send.error} />
         <div className={styles.box} data-live={!mock}>
           <textarea

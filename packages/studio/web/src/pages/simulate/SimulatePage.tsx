@@ -71,6 +71,7 @@ export default function SimulatePage() {
                 key={`${workflow.id} ${mock}`}
                 {...{ workflow, mock, draft }}
                 thread={filters.thread}
+                onMock={() => begin({ mode: "mock" })}
                 onThread={(thread) => change({ thread, workflow: workflow.id })}
               />
               <Threads

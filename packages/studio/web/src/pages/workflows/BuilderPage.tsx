@@ -4,7 +4,7 @@ import { useEffect, useState } from "react";
 import { useParams } from "react-router";
 import type { Schemas } from "@/api/client";
 import { useProject } from "@/lib/project";
-import { Button, ErrorState, IconButton, Loading, Notice, Page } from "@/ui";
+import { Button, ErrorState, IconButton, Loading, Notice, Page, VersionBadge } from "@/ui";
 import { createEditor, type Editor } from "./builder/editor";
 import { History } from "./builder/History";
 import { type Stock, useStock } from "./builder/offers";
@@ -14,7 +14,7 @@ import { Workbench } from "./builder/Workbench";
 import { PublishDialog } from "./dialogs/PublishDialog";
 import { RunDialog } from "./dialogs/RunDialog";
 import * as requests from "./requests";
-import { DuplicateToEdit, VersionBadges, WorkflowMenu } from "./WorkflowActions";
+import { DuplicateToEdit, WorkflowMenu } from "./WorkflowActions";
 
 export default function BuilderPage() {
   const { id = "" } = useParams();
@@ -67,12 +67,16 @@ interface BuilderProps {
 
 function Builder({ workflow, draft: initial, stock }: BuilderProps) {
   const project = useProject();
-  const [editor] = useState(() => createEditor(initial, requests.draftServer(workflow.id)));
+  const [editor] = useState(() => createEditor(initial, requests.draftServer(workflow)));
   const { status, draft, canUndo, canRedo } = editor.useState();
   const [dialog, setDialog] = useState<"run" | "publish">();
   const readOnly = draft.read_only || !project.canEdit;
   useLeaving(editor, workflow.id);
   useShortcuts(editor);
+  // The stock loads again after an edit of the project's file, which may have changed the draft too.
+  useEffect(() => {
+    if (readOnly && stock) editor.refresh().catch(() => undefined);
+  }, [editor, readOnly, stock]);
 
   const isStuck = status !== "saved" && status !== "saving";
   const open = (name: typeof dialog) => editor.flush().then(() => setDialog(name));
@@ -96,7 +100,7 @@ function Builder({ workflow, draft: initial, stock }: BuilderProps) {
       breadcrumbs={[{ label: "Workflows", to: project.path("workflows") }]}
       meta={
         <>
-          <VersionBadges workflow={{ ...workflow, changed: draft.changed }} />
+          <VersionBadge of={{ ...workflow, changed: draft.changed }} />
           {!readOnly && <SaveState status={status} />}
         </>
       }

@@ -3,10 +3,10 @@ import { lazy, Suspense } from "react";
 import { useWorkflows } from "@/api/lists";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { Button, EmptyState, Loaded, Notice, Page, SearchInput, Time, VirtualTable } from "@/ui";
-import { ImportDialog } from "./dialogs/ImportDialog";
+import { Button, EmptyState, Loaded, Notice, Page, SearchInput, Time, VersionBadge, VirtualTable } from "@/ui";
+import { ImportDialog } from "../projects/ImportDialog";
 import { patternTitle } from "./model/diagram";
-import { VersionBadges, WorkflowMenu } from "./WorkflowActions";
+import { WorkflowMenu } from "./WorkflowActions";
 
 const NewDialog = lazy(() => import("./dialogs/NewDialog"));
 
@@ -45,10 +45,14 @@ export default function WorkflowsPage() {
                 empty={<EmptyState icon={SearchX} tone="neutral" title="No workflow matches" />}
                 columns={[
                   { header: "Name", cell: (row) => row.name },
-                  { header: "Pattern", width: 180, cell: (row) => patternTitle(row.pattern) },
-                  { header: "Agents", cell: (row) => <span className="muted">{row.agents.join(", ")}</span> },
-                  { header: "Version", width: 210, cell: (row) => <VersionBadges workflow={row} /> },
-                  { header: "Changed", width: 120, cell: (row) => <Time value={row.updated} /> },
+                  { header: "Pattern", minor: true, width: 180, cell: (row) => patternTitle(row.pattern) },
+                  {
+                    header: "Agents",
+                    minor: true,
+                    cell: (row) => <span className="muted">{row.agents.join(", ")}</span>,
+                  },
+                  { header: "Version", width: 160, cell: (row) => <VersionBadge of={row} /> },
+                  { header: "Updated", minor: true, width: 120, cell: (row) => <Time value={row.updated} /> },
                   { header: "Actions", hideHeader: true, width: 52, cell: (row) => <WorkflowMenu workflow={row} /> },
                 ]}
               />
@@ -61,7 +65,7 @@ export default function WorkflowsPage() {
           )
         }
       </Loaded>
-      {project.canEdit && dialog === "import" && <ImportDialog onClose={close} />}
+      {project.canEdit && dialog === "import" && <ImportDialog into={project.id} onClose={close} />}
       <Suspense>{project.canEdit && dialog === "new" && <NewDialog onClose={close} />}</Suspense>
     </Page>
   );

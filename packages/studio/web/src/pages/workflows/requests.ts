@@ -1,20 +1,18 @@
 import { api, type Schemas, unwrap } from "@/api/client";
 import { listAgents, listWorkflows } from "@/api/lists";
+import { queryClient } from "@/api/queries";
 import type { DraftServer } from "./builder/editor";
 
 const of = (workflow_id: string) => ({ params: { path: { workflow_id } } });
 const ofVersion = (workflow_id: string, number: number) => ({ params: { path: { workflow_id, number } } });
 const inProject = (project: string) => ({ params: { query: { project } } });
 
-export const getCatalog = (project: string) => unwrap(api.GET("/api/catalog", inProject(project)));
 export const getSchema = () => unwrap(api.GET("/api/blueprints/schema"));
 export const exportProject = (project_id: string) =>
   unwrap(api.GET("/api/projects/{project_id}/export", { params: { path: { project_id } } }));
 
 export const createWorkflow = (project: string, body: Schemas["NewWorkflow"]) =>
   unwrap(api.POST("/api/workflows", { ...inProject(project), body }));
-export const importBlueprint = (project: string, body: Schemas["Import"]) =>
-  unwrap(api.POST("/api/blueprints/import", { ...inProject(project), body }));
 
 export const getWorkflow = (id: string) => unwrap(api.GET("/api/workflows/{workflow_id}", of(id)));
 export const renameWorkflow = (id: string, name: string) =>
@@ -25,7 +23,8 @@ export const duplicateWorkflow = (id: string) =>
   unwrap(api.POST("/api/workflows/{workflow_id}/duplicate", { ...of(id), body: {} }));
 
 export const getDraft = (id: string) => unwrap(api.GET("/api/workflows/{workflow_id}/draft", of(id)));
-export const draftServer = (id: string): DraftServer => ({
+export const draftServer = ({ id, project_id }: Schemas["Workflow"]): DraftServer => ({
+  renameAgent: (from, to) => renameAgent(project_id, from, to),
   load: () => getDraft(id),
   save: (body) => unwrap(api.PUT("/api/workflows/{workflow_id}/draft", { ...of(id), body })),
 });
@@ -39,14 +38,13 @@ export const getVersion = (id: string, number: number) =>
 export const restore = (id: string, number: number, body: Schemas["Restoration"]) =>
   unwrap(api.POST("/api/workflows/{workflow_id}/versions/{number}/restore", { ...ofVersion(id, number), body }));
 
-export const getPlan = (id: string, query: { version?: number; draft?: boolean }) =>
-  unwrap(api.GET("/api/workflows/{workflow_id}/plan", { params: { ...of(id).params, query } }));
 export const startRun = (body: Schemas["NewRun"]) => unwrap(api.POST("/api/runs", { body }));
 
-export async function renameAgent(project: string, from: string, name: string) {
+async function renameAgent(project: string, from: string, name: string) {
   const agent = (await listAgents(project)).find((each) => each.name === from);
   const params = { path: { agent_id: agent?.id ?? "" } };
   if (agent) await unwrap(api.PATCH("/api/agents/{agent_id}", { params, body: { name } }));
+  void queryClient.invalidateQueries({ queryKey: ["offers"] });
 }
 
 /** Copies the workflow's project, and gives the workflow's own copy. */

@@ -1,8 +1,8 @@
 import { api, unwrap } from "@/api/client";
+import { useWorkflowVersions } from "@/api/lists";
 import { useAction } from "@/api/queries";
 import { textIn } from "@/lib/form";
 import { Dialog, Field, Input, Select } from "@/ui";
-import { useWorkflowVersions } from "../choices";
 import type { Optimization } from "./looks";
 
 export function AttachDialog({ work, onClose }: { work: Optimization; onClose: () => void }) {

@@ -47,16 +47,18 @@ export function Candidates({ work, onOpen }: Props) {
             ),
         },
         { header: "Fate", width: 140, cell: (row) => <Fate candidate={row} /> },
-        { header: "Why", cell: (row) => <span className="muted">{sentenceCase(row.decision)}</span> },
+        { header: "Why", minor: true, cell: (row) => <span className="muted">{sentenceCase(row.decision)}</span> },
         { header: "Validation score", width: 136, cell: (row) => <Score value={row.metrics?.score} /> },
         {
           header: "Runs",
+          minor: true,
           width: 70,
           align: "right",
           cell: ({ metrics }) => (metrics ? metrics.passed + metrics.failed : "–"),
         },
         {
           header: "Cost per case",
+          minor: true,
           width: 110,
           align: "right",
           cell: ({ metrics }) => (metrics ? formatDollars(metrics.cost) : "–"),
@@ -97,13 +99,13 @@ export function Findings({ findings }: { findings: Schemas["FailureFinding"][] }
       {hypothesis && <p className="prewrap">{hypothesis}</p>}
       <div className="row wrap">
         <span className="muted">{evidence.length < count ? "Some of the runs" : "The runs"}</span>
-        {evidence.map(({ case: key, run_id }) =>
+        {evidence.map(({ case: key, run_id, steps = [] }) =>
           run_id ? (
             <Link
               key={run_id}
               className="button sm mono"
               aria-label={`Open the run of case ${key}`}
-              to={project.path(`runs/${encodeURIComponent(run_id)}`)}
+              to={project.path(`runs/${encodeURIComponent(run_id)}${steps.length ? `?step=${steps[0]}` : ""}`)}
             >
               {key}
             </Link>

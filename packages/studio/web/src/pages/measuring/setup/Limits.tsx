@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
+import { usePlan } from "@/api/lists";
 import { Button, Checkbox, Input, Select } from "@/ui";
-import { useAgents, useWorkflows } from "../choices";
 import styles from "../measuring.module.css";
 import { NumberField } from "../parts";
 import { asText, toggled } from "../values";
@@ -27,8 +27,7 @@ export function CeilingFields({ value, onChange }: { value: Ceilings; onChange: 
 
 function ToolFields({ value, change }: SetupProps) {
   const { allow_tools: allowed = [], tool_results: results = {} } = value;
-  const workflow = useWorkflows().data?.find(({ id }) => id === value.workflow);
-  const used = useAgents().data?.flatMap((agent) => (workflow?.agents.includes(agent.name) ? agent.tools : [])) ?? [];
+  const used = usePlan(value.workflow ?? "", value).data?.tools ?? [];
   const [added, setAdded] = useState([...allowed, ...Object.keys(results)]);
   const [typed, setTyped] = useState("");
   const tools = [...new Set([...used, ...added])].filter((name) => name !== ALL_TOOLS);
@@ -48,7 +47,9 @@ function ToolFields({ value, change }: SetupProps) {
   return (
     <section className="stack tight">
       <h3>Tools</h3>
-      <p className="muted">No tool runs unless you allow it, since it would act once for every case.</p>
+      <p className="muted">
+        Unless it is marked read-only, a tool runs only if you allow it, since it would act once for every case.
+      </p>
       {tools.map((tool) => {
         const how = Object.hasOwn(results, tool) ? "fixed" : allowsAll || allowed.includes(tool) ? "run" : "skip";
         return (

@@ -2,17 +2,12 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { createPortal } from "react-dom";
 import { Link } from "react-router";
+import { usePlan, useWorkflowVersions } from "@/api/lists";
 import { plural } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { Button, Field, Notice, Select } from "@/ui";
-import {
-  useBundles,
-  useDatasets,
-  useDatasetVersions,
-  useEvaluators,
-  useWorkflows,
-  useWorkflowVersions,
-} from "../choices";
+import { NotReady } from "../../workflows/NotReady";
+import { useBundles, useDatasets, useDatasetVersions, useEvaluators, useWorkflows } from "../choices";
 import { BundleTiles } from "../datasets/BundleTiles";
 import { describeConfig } from "../evaluators/describe";
 import { EvaluatorDialog } from "../evaluators/EvaluatorDialog";
@@ -42,7 +37,7 @@ export function WorkflowSelect({ value, change }: SetupProps<Version>) {
 }
 
 export function VersionSelect({ value, change }: SetupProps<Version>) {
-  const versions = useWorkflowVersions(value.workflow ?? "").data ?? [];
+  const versions = useWorkflowVersions(value.workflow).data ?? [];
   const current = versions.find((each) => each.current);
   const chosen = value.draft ? "draft" : value.version && value.version !== current?.number ? value.version : "";
   return (
@@ -70,12 +65,22 @@ export function VersionSelect({ value, change }: SetupProps<Version>) {
   );
 }
 
-export function WorkflowFields(props: SetupProps) {
+export function WorkflowFields({ value, change }: SetupProps) {
+  const plan = usePlan(value.workflow ?? "", value).data;
   return (
-    <div className={styles.fields}>
-      <WorkflowSelect {...props} />
-      <VersionSelect {...props} />
-    </div>
+    <>
+      <div className={styles.fields}>
+        <WorkflowSelect value={value} change={change} />
+        <VersionSelect value={value} change={change} />
+      </div>
+      {value.simulate ? (
+        <Notice>Stand-ins will answer, so the scores will say nothing about quality.</Notice>
+      ) : (
+        <NotReady plan={plan} onSimulate={() => change({ simulate: true })}>
+          Try it with stand-ins
+        </NotReady>
+      )}
+    </>
   );
 }
 

@@ -18,6 +18,7 @@ function start() {
   };
   const server = { draft, away: false, saves: 0, adds: "" };
   const editor = createEditor(draft, {
+    renameAgent: async () => undefined,
     load: async () => server.draft,
     async save({ yaml, layout, revision }) {
       await new Promise((resolve) => setTimeout(resolve, 300));

@@ -14,7 +14,16 @@ export interface Snapshot {
   positions: Positions;
 }
 
+type Rename = [from: string, to: string];
+
+/** A step of the history, with the renamings of agents that led to it. */
+interface Moment {
+  snapshot: Snapshot;
+  renames: Rename[];
+}
+
 export interface DraftServer {
+  renameAgent: (from: string, to: string) => Promise<void>;
   load: () => Promise<Draft>;
   save: (change: Schemas["DraftChange"]) => Promise<Draft>;
 }
@@ -46,7 +55,8 @@ function snapshotOf({ yaml, layout }: Pick<Draft, "yaml" | "layout">): Snapshot 
 export function createEditor(initial: Draft, server: DraftServer) {
   let [now, draft, source] = [snapshotOf(initial), initial, read(initial.yaml)];
   let saved = now;
-  let [past, future]: [Snapshot[], Snapshot[]] = [[], []];
+  let [past, future]: [Moment[], Moment[]] = [[], []];
+  let [renames, savedRenames]: [Rename[], Rename[]] = [[], []];
   let typing: { key?: string; at: number } = { at: 0 };
   let error: Error | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
@@ -82,12 +92,33 @@ export function createEditor(initial: Draft, server: DraftServer) {
     store.set(state());
   }
 
+  /** Saving the text alone would make a second agent, and leave the first its versions and other workflows. */
+  async function saveRenames(wanted: Rename[]) {
+    if (equal(wanted, savedRenames)) return;
+    if ((await server.load()).revision !== draft.revision) throw new ApiError(409, "stale_draft", "The draft changed.");
+    try {
+      for (const [from, to] of savedRenames.toReversed()) {
+        if (equal(savedRenames, wanted.slice(0, savedRenames.length))) break;
+        await server.renameAgent(to, from);
+        savedRenames = savedRenames.slice(0, -1);
+      }
+      for (const rename of wanted.slice(savedRenames.length)) {
+        await server.renameAgent(...rename);
+        savedRenames = [...savedRenames, rename];
+      }
+    } finally {
+      draft = await server.load();
+      saved = snapshotOf(draft);
+    }
+  }
+
   async function save() {
     const sent = now;
     if (isConflict() || state().problem) return;
     error = undefined;
-    if (equal(sent, saved)) return;
+    if (equal(sent, saved) && equal(renames, savedRenames)) return;
     try {
+      await saveRenames(renames);
       const layout = { ...draft.layout, version: 1, positions: sent.positions };
       draft = await server.save({ yaml: sent.yaml, layout, revision: draft.revision });
       saved = sent;
@@ -116,17 +147,17 @@ export function createEditor(initial: Draft, server: DraftServer) {
     const next = { ...now, ...part };
     if (equal(next, now)) return;
     const continues = key !== undefined && key === typing.key && Date.now() - typing.at < TYPING_PAUSE_MS;
-    if (!continues) past = [...past.slice(-MAX_HISTORY), now];
+    if (!continues) past = [...past.slice(-MAX_HISTORY), { snapshot: now, renames }];
     [future, typing] = [[], { key, at: Date.now() }];
     show(next);
   }
 
-  function travel(from: Snapshot[], to: Snapshot[]) {
+  function travel(from: Moment[], to: Moment[]) {
     const next = from.pop();
     if (!next) return;
-    to.push(now);
-    typing = { at: 0 };
-    show(next);
+    to.push({ snapshot: now, renames });
+    [renames, typing] = [next.renames, { at: 0 }];
+    show(next.snapshot);
   }
 
   function accept(theirs: Draft) {
@@ -150,11 +181,20 @@ export function createEditor(initial: Draft, server: DraftServer) {
       inTurn(async () => {
         accept(await server.load());
         change(saved);
+        renames = savedRenames;
       }),
-    /** Saves what is here over the server's draft, after `first` has changed that. */
-    keepMine: (first?: () => Promise<unknown>) =>
+    /** Saves what is here over the server's draft. */
+    keepMine: () =>
       inTurn(async () => {
-        await first?.();
+        accept(await server.load());
+        await save();
+      }),
+    /** Renames an agent on the server, and then in the text by `edit`. Undo takes back both. */
+    renameAgent: (from: string, to: string, edit: () => void) =>
+      inTurn(async () => {
+        await server.renameAgent(from, to);
+        edit();
+        renames = savedRenames = [...savedRenames, [from, to]];
         accept(await server.load());
         await save();
       }),

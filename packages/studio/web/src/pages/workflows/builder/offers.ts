@@ -1,7 +1,7 @@
 /** What a workflow can be built from: the server's catalog, the project, and the draft itself. */
 
 import { useQuery } from "@tanstack/react-query";
-import { listWorkflows } from "@/api/lists";
+import { getCatalog, listWorkflows } from "@/api/lists";
 import type { JsonSchema } from "@/ui/SchemaForm";
 import { asMapping, asText, freeName, getIn, has, type Mapping } from "../model/data";
 import { describeMember } from "../model/diagram";
@@ -11,7 +11,7 @@ import * as requests from "../requests";
 
 async function loadStock(projectId: string) {
   const [catalog, schema, exported, workflows] = await Promise.all([
-    requests.getCatalog(projectId),
+    getCatalog(projectId),
     requests.getSchema(),
     requests.exportProject(projectId),
     listWorkflows(projectId),
@@ -23,7 +23,7 @@ async function loadStock(projectId: string) {
     if (Object.values(providers).some((binding) => getIn(binding, ["model"]) === name)) continue;
     providers[freeName(name.replace(/[^\w.-]+/g, "-"), (each) => has(providers, each))] = { model: name };
   }
-  return { projectId, catalog, workflows, schema: schema as JsonSchema, project: { ...project, providers } as Mapping };
+  return { catalog, workflows, schema: schema as JsonSchema, project: { ...project, providers } as Mapping };
 }
 
 export type Stock = Awaited<ReturnType<typeof loadStock>>;

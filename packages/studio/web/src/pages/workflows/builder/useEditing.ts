@@ -1,5 +1,4 @@
 import { useCallback, useMemo, useState } from "react";
-import { queryClient } from "@/api/queries";
 import { toast } from "@/ui";
 import type { Editing } from "../canvas/Canvas";
 import { EditError, type Mapping, renameKey } from "../model/data";
@@ -10,7 +9,6 @@ import { adopt, renameAgent } from "../model/members";
 import { type Aim, editGraph, type Piece, place, remove } from "../model/pieces";
 import { rewrite } from "../model/rewrite";
 import { diagramOf } from "../model/shapes";
-import * as requests from "../requests";
 import type { Builder, EditOptions } from "./context";
 import type { Editor } from "./editor";
 import type { Stock } from "./offers";
@@ -77,8 +75,7 @@ export function useEditing(editor: Editor, workflow: string, stock: Stock) {
       try {
         // A trial, so that the server is asked only for what the text can follow.
         rewrite(editor.get().yaml, renameAgent(current(), from, to));
-        await editor.keepMine(async () => {
-          await requests.renameAgent(stock.projectId, from, to);
+        await editor.renameAgent(from, to, () => {
           apply((before) => {
             const data = renameAgent(before, from, to);
             const follows = !diagramOf(data, workflow).boxes.some(({ id }) => id === from);
@@ -86,7 +83,6 @@ export function useEditing(editor: Editor, workflow: string, stock: Stock) {
             return { data, renamed: follows ? [from, to] : undefined };
           });
         });
-        void queryClient.invalidateQueries({ queryKey: ["offers"] });
         return undefined;
       } catch (error) {
         return (error as Error).message;

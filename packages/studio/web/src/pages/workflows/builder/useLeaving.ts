@@ -1,10 +1,11 @@
-import { useEffect } from "react";
+import { useEffect, useRef } from "react";
 import { useBlocker } from "react-router";
 import { confirm } from "@/ui";
 import type { Editor } from "./editor";
 
 /** Saves before the user leaves, and lets no unsaved work go without a word. */
 export function useLeaving(editor: Editor, id: string) {
+  const isLeaving = useRef(false);
   const blocker = useBlocker(
     ({ currentLocation, nextLocation }) =>
       currentLocation.pathname !== nextLocation.pathname && editor.get().status !== "saved",
@@ -15,6 +16,7 @@ export function useLeaving(editor: Editor, id: string) {
     void (async () => {
       const mayLeave =
         (await editor.flush()) || (await confirm({ ...question, message: "Your latest changes could not be saved." }));
+      isLeaving.current = mayLeave;
       (mayLeave ? blocker.proceed : blocker.reset)();
     })();
   }, [blocker, editor]);
@@ -33,7 +35,7 @@ export function useLeaving(editor: Editor, id: string) {
       void editor.flush();
       event.preventDefault();
     });
-    // A reload comes back to what was being typed.
+    // A reload comes back to what was being typed, and so does signing in after the session has ended.
     const keep = () => {
       const { status, yaml, positions, draft } = editor.get();
       const work = JSON.stringify({ version: 1, yaml, positions, revision: draft.revision });
@@ -43,6 +45,7 @@ export function useLeaving(editor: Editor, id: string) {
     on("visibilitychange", () => document.hidden && editor.flush());
     on("focus", () => editor.refresh().catch(() => undefined));
     return () => {
+      if (!isLeaving.current) keep();
       listening.abort();
       editor.stop();
     };

@@ -1,14 +1,14 @@
-import { useQuery } from "@tanstack/react-query";
 import { useMemo, useState } from "react";
 import { useNavigate } from "react-router";
 import type { Schemas } from "@/api/client";
+import { useCatalog } from "@/api/lists";
 import { useAction } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { Dialog, Loaded } from "@/ui";
 import styles from "../builder/builder.module.css";
 import type { Mapping } from "../model/data";
 import { patternTitle } from "../model/diagram";
-import { createWorkflow, getCatalog } from "../requests";
+import { createWorkflow } from "../requests";
 import WorkflowGraph from "../WorkflowGraph";
 import { NameInput } from "./NameInput";
 
@@ -64,7 +64,7 @@ function Patterns({ patterns }: { patterns: Schemas["PatternOffer"][] }) {
 export default function NewDialog({ onClose }: { onClose: () => void }) {
   const project = useProject();
   const navigate = useNavigate();
-  const catalog = useQuery({ queryKey: ["catalog", project.id], queryFn: () => getCatalog(project.id) });
+  const catalog = useCatalog(project.id);
   const creating = useAction(
     (form: FormData) =>
       createWorkflow(project.id, { name: String(form.get("name")), pattern: String(form.get("pattern")) }),

@@ -1,14 +1,14 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import type { Schemas } from "@/api/client";
+import { usePlan } from "@/api/lists";
 import { useAction, usePages } from "@/api/queries";
 import { numberIn } from "@/lib/form";
 import { formatDollars, formatNumber, plural } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { Dialog, Facts, Field, Input, Loaded, Notice, Select, Textarea } from "@/ui";
 import { IssueList, isError } from "../builder/IssueList";
-import { getPlan, listVersions, startRun } from "../requests";
+import { listVersions, startRun } from "../requests";
 
 function range(least: number | null, most: number | null, format: (value: number) => string): string {
   if (least === null) return "Unknown";
@@ -18,8 +18,9 @@ function range(least: number | null, most: number | null, format: (value: number
 
 function Verdict({ plan }: { plan: Schemas["Plan"] }) {
   const { valid, ready, issues, estimate, models, approvals } = plan;
+  // An agent that has no model yet is listed as unpriced, under its own name.
   const price = estimate?.unpriced.length
-    ? `Unknown: no price for ${estimate.unpriced.join(", ")}`
+    ? Object.keys(models).length > 0 && `Unknown: no price for ${estimate.unpriced.join(", ")}`
     : estimate && range(estimate.least_usd, estimate.most_usd, formatDollars);
   const facts = Object.entries({
     "Model calls": estimate && range(estimate.least_calls, estimate.most_calls, formatNumber),
@@ -49,12 +50,7 @@ export function RunDialog({ workflow, onClose }: { workflow: Schemas["Workflow"]
   const [mode, setMode] = useState<string>();
   const which = version === "draft" ? { draft: true } : { version: Number(version) };
   const versions = usePages(["versions", workflow.id], (cursor) => listVersions(workflow.id, cursor));
-  const plan = useQuery({
-    queryKey: ["plan", workflow.id, version],
-    queryFn: () => getPlan(workflow.id, which),
-    placeholderData: keepPreviousData,
-    gcTime: 0,
-  });
+  const plan = usePlan(workflow.id, which);
   const isLive = Boolean(plan.data?.ready) && mode !== "mock";
   const running = useAction(
     (form: FormData) =>
