@@ -44,28 +44,40 @@ def browser():
 
 
 @pytest.fixture
-def serve(spawn, server, tmp_path):
+def launch(spawn, tmp_path):
+    """`launch(*words, **variables)` starts a server as a process. It gives that, and what it announced."""
+
+    def start(*words, **variables):
+        log = tmp_path / "server.log"
+        with log.open("a") as errors:
+            process = spawn(*words, "--json", env=os.environ | variables, stderr=errors)
+        printed = ""
+        for line in process.stdout:
+            printed += line
+            if line == "}\n":
+                break
+        if '"url":' not in printed:
+            pytest.fail(f"The server did not start:\n{printed}{log.read_text()}", pytrace=False)
+        return process, json.loads(printed)
+
+    return start
+
+
+@pytest.fixture
+def serve(launch, server):
     """`serve(*arguments, **variables)` starts `stretto serve` as a process, and gives an admin's client.
 
     Every agent's model is on the loopback `server`. The `api` fixture is `serve("desk.yaml")`.
     """
+    key = secrets.token_hex(16)
 
-    def start(*arguments, **variables):
-        key, log = secrets.token_hex(16), tmp_path / "server.log"
-        model = ["--model", "openai-chat:gpt-4o-mini", "--base-url", server.url]
-        process = spawn(
-            *["serve", *arguments, "--port", "0", "--json", *model],
-            env=os.environ | {"STRETTO_API_KEY": key} | variables,
-            stderr=cleanup.enter_context(log.open("a")),
+    def start(*arguments, model=True, **variables):
+        choice = ["--model", "openai-chat:gpt-4o-mini", "--base-url", server.url] if model else []
+        process, announced = launch(
+            "serve", "--port", "0", *arguments, *choice, **{"STRETTO_API_KEY": key} | variables
         )
-        announced = ""
-        while not announced.rstrip().endswith("}"):
-            line = process.stdout.readline()
-            assert line, log.read_text()
-            announced += line
-        url = json.loads(announced)["url"]
-        client = Api(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=60)
-        client.url, client.key, client.process = url, key, process
+        client = Api(base_url=announced["url"], headers={"authorization": f"Bearer {key}"}, timeout=60)
+        client.url, client.key, client.process = announced["url"], key, process
         client.studio, client.cleanup = None, cleanup
         return cleanup.enter_context(client)
 

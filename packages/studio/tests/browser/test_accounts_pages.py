@@ -3,6 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from ..test_accounts import provider  # noqa: F401 (a fixture)
+
 PASSWORD = "a long enough password"
 
 
@@ -85,3 +87,41 @@ def test_a_key_is_shown_once_works_and_is_revoked(page, api, accessible):
     page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
     expect(page.get_by_text("Key revoked")).to_be_visible()
     program("GET /projects", status=401)
+
+
+def test_a_new_password_replaces_the_old(api, visit):
+    api("POST /users", {"email": "ada@example.com", "password": PASSWORD})
+    page = visit(api, signed_in=False)
+    page.expected_errors += ["status of 401", "status of 403"]
+    page.goto("/projects")
+    sign_in(page, "ada@example.com")
+    page.get_by_role("button", name="Account").click()
+    page.get_by_role("menuitem", name="Change password").click()
+    page.get_by_label("Current password").fill("not the right one")
+    page.get_by_label("New password").fill("another long password")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
+    page.get_by_label("Current password").fill(PASSWORD)
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("heading", name="Sign in to Stretto")).to_be_visible()
+    sign_in(page, "ada@example.com")
+    expect(page.get_by_role("alert")).to_be_visible()
+    sign_in(page, "ada@example.com", "another long password")
+    expect(page).to_have_url("/projects")
+
+
+def test_single_sign_on_leads_back_to_the_page(provider, serve, visit):  # noqa: F811
+    provider.put("/users/ada", json={"email": "ada@team.test", "email_verified": True}).raise_for_status()
+    page = visit(serve(), signed_in=False)
+
+    # The provider's own form is answered from here, since it loads its styles from another host.
+    def consent(route):
+        address = route.fetch(max_redirects=0).headers["location"]
+        callback = provider.post(address, data={"sub": "ada"}).headers["location"]
+        route.fulfill(status=302, headers={"location": callback})
+
+    page.route("**/api/oidc/start", consent)
+    page.goto("/docs/patterns")
+    page.get_by_role("link", name="Continue with single sign-on").click()
+    expect(page.get_by_role("button", name="Account: ada@team.test")).to_be_visible()
+    expect(page).to_have_url("/docs/patterns")

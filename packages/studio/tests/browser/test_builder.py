@@ -246,6 +246,48 @@ def test_a_pattern_has_slots(builder, page, api, accessible):
     assert sorted(names) == ["b", "formatter", "triage"]
 
 
+def test_undoing_a_rename_leaves_no_second_agent(builder, api):
+    def agents():
+        builder.saved()
+        return {each["name"]: each["id"] for each in api("GET /agents", project=builder.project)["items"]}
+
+    builder.open(DESK, "line")
+    before = agents()
+    builder.node("/stages/0").click()
+    builder.field("Agent name").fill("triage")
+    builder.field("Agent name").press("Enter")
+    expect(builder.node("/stages/0")).to_contain_text("triage")
+    builder.field("Prompt").fill("Sort it.")
+    builder.button("Undo").click()
+    builder.button("Undo").click()
+    assert agents() == before
+    assert "triage" not in api(f"GET /projects/{builder.project}/export")["yaml"]
+    builder.button("Redo").click()
+    assert agents() == {"triage": before["a"], "b": before["b"]}
+
+
+def test_blocks_and_wires_make_a_graph_that_runs(builder, page, api, server, accessible):
+    builder.open(POST, "post")
+    builder.node("writer").click()
+    builder.button("Add For each").click()
+    builder.button("Add Approval").click()
+    builder.button("Add Branch").click()
+    builder.field("Condition").fill("size(writer) > 1")
+    builder.field("Leads to").select_option("critic")
+    accessible(page)
+    builder.wire("writer to critic: otherwise").press("Enter")
+    builder.field("Leads to").select_option(label="End")
+    writer = builder.workflow()["graph"]["nodes"]["writer"]
+    assert (writer["over"], writer["approval"]) == ("input.split(',')", True)
+    assert writer["branches"] == [{"when": "size(writer) > 1", "next": "critic"}]
+
+    builder.button("Run").click()
+    page.get_by_role("dialog").get_by_role("textbox", name="Input").fill("cats,dogs")
+    builder.submit("Run live")
+    expect(page.get_by_role("article").first).to_be_visible()
+    assert server.requests == []
+
+
 def test_every_pattern_starts_with_all_its_agents_on_the_canvas(builder, page, api):
     project = api("POST /projects", {"name": "all"})["id"]
     for pattern in [each["name"] for each in api("GET /catalog")["patterns"]]:
@@ -310,10 +352,10 @@ def test_workflows_are_imported_duplicated_renamed_exported_and_deleted(builder,
     project = api("POST /projects", {"name": "list"})["id"]
     page.goto(f"/p/{project}/workflows")
     builder.button("Import").click()
-    page.get_by_label("File").set_input_files(
+    page.locator("input[type=file]").set_input_files(
         {"name": "a.yaml", "mimeType": "text/yaml", "buffer": DESK.encode()}
     )
-    expect(page.get_by_label("Or its text")).to_have_value(DESK)
+    expect(page.get_by_role("textbox", name="Blueprint")).to_have_value(DESK)
     builder.submit("Import")
     builder.menu("Actions for desk", "Duplicate")
     builder.menu("Actions for desk_copy", "Rename")
