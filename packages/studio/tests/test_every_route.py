@@ -30,7 +30,7 @@ CONFLICTS = {
     *("delete_evaluator", "pause_evaluation", "cancel_evaluation", "resume_evaluation", "pause_experiment"),
     *("cancel_experiment", "resume_experiment", "promote_experiment", "promote_optimization"),
     *("review_optimization_candidate", "export_optimization", "pause_optimization", "resume_optimization"),
-    *("start_optimization", "delete_project", "cancel_run"),
+    *("start_optimization", "delete_project", "cancel_run", "delete_run"),
 }
 #: This server has no identity provider, and the manual no such image.
 ABSENT = {"start_oidc", "finish_oidc", "get_doc_image"}
