@@ -3,10 +3,12 @@ import { useEffect, useState } from "react";
 import { Outlet, useLocation, useNavigation } from "react-router";
 import { IconButton } from "@/ui";
 import styles from "./Frame.module.css";
+import { useNearestProject } from "./gates";
 import { Palette } from "./Palette";
 import { Sidebar } from "./Sidebar";
 
 export function Frame() {
+  const project = useNearestProject();
   const { key } = useLocation();
   // On a phone the sidebar covers the page, until the user goes somewhere.
   const [openedAt, setOpenedAt] = useState<string>();
@@ -34,7 +36,7 @@ export function Frame() {
           onClick={() => setOpenedAt(open ? undefined : key)}
         />
         <img src="/icon.svg" alt="" width={20} height={20} />
-        <strong>Stretto</strong>
+        <strong className="truncate">{project?.name ?? "Stretto"}</strong>
       </header>
       <Sidebar onSearch={() => setSearching(true)} />
       <main id="main" className={styles.main} tabIndex={-1} aria-busy={useNavigation().state === "loading"}>

@@ -56,3 +56,16 @@ export function statusLook(status: string): { tone: Tone; icon: LucideIcon } {
 export function StatusBadge({ status, label }: { status: string; label?: string }) {
   return <Badge {...statusLook(status)}>{label ?? sentenceCase(status)}</Badge>;
 }
+
+interface Versioned {
+  version: number | null;
+  changed?: boolean;
+  removed?: boolean;
+}
+
+/** Where an agent, a workflow or a dataset stands: its current version, and whether it was edited since. */
+export function VersionBadge({ of: { version, changed, removed } }: { of: Versioned }) {
+  if (removed) return <Badge tone="warning">Removed from its file</Badge>;
+  if (version === null) return <Badge tone="warning">Not published</Badge>;
+  return changed ? <Badge tone="warning">Edited since v{version}</Badge> : <Badge>v{version}</Badge>;
+}

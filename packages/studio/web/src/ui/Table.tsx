@@ -1,5 +1,5 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type MouseEvent, memo, type ReactNode, useEffect, useRef } from "react";
+import { type CSSProperties, type MouseEvent, memo, type ReactNode, useEffect, useRef } from "react";
 import { Link } from "react-router";
 import type { Pages } from "@/api/queries";
 import { classes } from "@/lib/classes";
@@ -13,6 +13,8 @@ export interface Column<T> {
   align?: "right";
   /** The header is for screen readers only. */
   hideHeader?: boolean;
+  /** Left out on a phone. What it says must also be where the row leads. */
+  minor?: boolean;
 }
 
 interface Common<T> {
@@ -29,14 +31,14 @@ interface Common<T> {
 }
 
 const ROW_HEIGHT = 40;
-const FLEXIBLE_WIDTH = 160;
+const [FLEXIBLE_WIDTH, PHONE_FLEXIBLE_WIDTH] = [160, 100];
 
 function Head<T>({ columns }: { columns: Column<T>[] }) {
   return (
     <thead>
       <tr>
-        {columns.map(({ header, width, align, hideHeader }) => (
-          <th key={header} scope="col" className={align} style={{ width }}>
+        {columns.map(({ header, width, align, hideHeader, minor }) => (
+          <th key={header} scope="col" className={classes(align, minor && "minor")} style={{ width }}>
             {hideHeader ? <span className="sr-only">{header}</span> : header}
           </th>
         ))}
@@ -73,8 +75,8 @@ function Row<T>({ row, index, columns, rowLink, onRowClick, isSelected }: Common
       aria-current={isSelected?.(row) || undefined}
       onClick={followRow}
     >
-      {columns.map(({ header, cell, align }, position) => (
-        <td key={header} className={align}>
+      {columns.map(({ header, cell, align, minor }, position) => (
+        <td key={header} className={classes(align, minor && "minor")}>
           {position === 0 ? opener(cell(row)) : cell(row)}
         </td>
       ))}
@@ -119,12 +121,18 @@ export function VirtualTable<T>({ rows, onEnd, ...table }: Common<T> & { rows: r
   }, [end, rows.length, onEnd]);
 
   if (rows.length === 0 && table.empty) return table.empty;
-  const minWidth = table.columns.reduce((sum, column) => sum + (column.width ?? FLEXIBLE_WIDTH), 0);
+  const widthOf = (columns: Column<T>[], flexible: number) =>
+    `${columns.reduce((sum, column) => sum + (column.width ?? flexible), 0)}px`;
+  const major = table.columns.filter((column) => !column.minor);
+  const least = {
+    "--least": widthOf(table.columns, FLEXIBLE_WIDTH),
+    "--least-on-phone": widthOf(major, major.length < table.columns.length ? PHONE_FLEXIBLE_WIDTH : FLEXIBLE_WIDTH),
+  };
   return (
     <div ref={scroller} className="table-scroll virtual" tabIndex={0}>
       <table
         className="table"
-        style={{ minWidth }}
+        style={least as CSSProperties}
         aria-label={table.label}
         aria-rowcount={onEnd ? -1 : rows.length + 1}
       >

@@ -1,17 +1,16 @@
-import { Rocket } from "lucide-react";
+import { Upload } from "lucide-react";
 import { useState } from "react";
 import { ApiError, api, type Schemas, unwrap } from "@/api/client";
 import { queryClient, useAction } from "@/api/queries";
 import { textIn } from "@/lib/form";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { Button, Dialog, ErrorNotice, Field, Input, Notice, Page, Tabs } from "@/ui";
+import { Button, Dialog, ErrorNotice, Field, Input, Notice, Page, Tabs, VersionBadge } from "@/ui";
 import { LeaveGuard } from "@/ui/LeaveGuard";
 import { FileNotice } from "../projects/FileNotice";
 import { AgentForm } from "./AgentForm";
 import { AgentMenu } from "./AgentMenu";
 import { AgentVersions } from "./AgentVersions";
-import { VersionBadges } from "./parts";
 
 const TABS = [
   { id: "draft", label: "Draft" },
@@ -56,7 +55,7 @@ export function AgentEditor({ agent, draft }: { agent: Schemas["Agent"]; draft: 
       breadcrumbs={[{ label: "Agents", to: project.path("agents") }]}
       meta={
         <>
-          <VersionBadges of={agent} />
+          <VersionBadge of={agent} />
           <span className="muted small" role="status">
             {edit ? "Not saved" : save.isSuccess && "Saved"}
           </span>
@@ -77,7 +76,7 @@ export function AgentEditor({ agent, draft }: { agent: Schemas["Agent"]; draft: 
           {project.canEdit && (
             <Button
               variant="primary"
-              icon={Rocket}
+              icon={Upload}
               disabled={save.isPending || !(edit || agent.changed || agent.version === null)}
               onClick={publish}
             >

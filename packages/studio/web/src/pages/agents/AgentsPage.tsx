@@ -6,8 +6,8 @@ import { useAgents } from "@/api/lists";
 import { useAction } from "@/api/queries";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { Button, EmptyState, Loaded, Page, SearchInput, VirtualTable } from "@/ui";
-import { NameDialog, VersionBadges } from "./parts";
+import { Button, EmptyState, Loaded, Page, SearchInput, VersionBadge, VirtualTable } from "@/ui";
+import { NameDialog } from "./parts";
 
 function Names({ names }: { names: string[] }) {
   return names.length ? <span title={names.join(", ")}>{names.join(", ")}</span> : <span className="muted">–</span>;
@@ -38,25 +38,31 @@ export default function AgentsPage() {
             rowKey={(agent) => agent.id}
             rowLink={(agent) => project.path(`agents/${agent.id}`)}
             columns={[
-              { header: "Name", width: 140, cell: (agent) => agent.name },
-              { header: "Prompt", cell: (agent) => <span className="muted">{agent.prompt.slice(0, 300)}</span> },
+              { header: "Name", width: 130, cell: (agent) => agent.name },
+              {
+                header: "Prompt",
+                minor: true,
+                cell: (agent) => <span className="muted">{agent.prompt.slice(0, 300)}</span>,
+              },
               {
                 header: "Model",
-                width: 130,
+                minor: true,
+                width: 120,
                 cell: (agent) => (
                   <code title={[agent.provider, agent.model].filter(Boolean).join(": ")}>
                     {agent.model.replace(/^[\w-]+:/, "") || "default"}
                   </code>
                 ),
               },
-              { header: "Tools", width: 140, cell: (agent) => <Names names={agent.tools} /> },
-              { header: "Guardrails", width: 110, cell: (agent) => <Names names={agent.guardrails} /> },
+              { header: "Tools", minor: true, width: 170, cell: (agent) => <Names names={agent.tools} /> },
+              { header: "Guardrails", minor: true, width: 110, cell: (agent) => <Names names={agent.guardrails} /> },
               {
                 header: "Used by",
-                width: 110,
+                minor: true,
+                width: 170,
                 cell: (agent) => <Names names={agent.used_by.map(({ name }) => name)} />,
               },
-              { header: "Version", width: 120, cell: (agent) => <VersionBadges of={agent} /> },
+              { header: "Version", width: 140, cell: (agent) => <VersionBadge of={agent} /> },
             ]}
             empty={
               all.length ? (

@@ -1,19 +1,4 @@
-import type { Schemas } from "@/api/client";
-import { Badge, Dialog, Field, Input } from "@/ui";
-
-/** Where an agent or workflow stands: its current version, and whether its draft has moved on. */
-export function VersionBadges({ of }: { of: Pick<Schemas["Agent"], "version" | "changed" | "removed"> }) {
-  return (
-    <span className="row">
-      {of.version !== null && <Badge>v{of.version}</Badge>}
-      {of.removed ? (
-        <Badge tone="warning">Removed</Badge>
-      ) : (
-        (of.changed || of.version === null) && <Badge tone="warning">Draft</Badge>
-      )}
-    </span>
-  );
-}
+import { Dialog, Field, Input } from "@/ui";
 
 interface NameDialogProps {
   title: string;

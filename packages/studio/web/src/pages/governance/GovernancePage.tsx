@@ -1,10 +1,24 @@
 import { useQuery } from "@tanstack/react-query";
-import { CircleCheck, ShieldCheck, TriangleAlert } from "lucide-react";
+import { CircleCheck, ShieldCheck, TriangleAlert, Workflow } from "lucide-react";
+import { Link } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
 import { useWorkflows } from "@/api/lists";
 import { formatPercent } from "@/lib/format";
 import { useProject } from "@/lib/project";
-import { Badge, Card, EmptyState, Issues, LinkButton, Loaded, Page, Stat, Stats, Table, type Tone } from "@/ui";
+import {
+  Badge,
+  Card,
+  EmptyState,
+  Issues,
+  LinkButton,
+  Loaded,
+  Page,
+  Stat,
+  Stats,
+  Table,
+  type Tone,
+  VersionBadge,
+} from "@/ui";
 import styles from "./GovernancePage.module.css";
 
 const APPROVALS: Record<Schemas["ToolPolicy"]["approval"], [Tone, string]> = {
@@ -30,7 +44,7 @@ export default function GovernancePage() {
               icon={ShieldCheck}
               title="Nothing to check yet"
               actions={
-                <LinkButton variant="primary" to={project.path("workflows")}>
+                <LinkButton variant="primary" icon={Workflow} to={project.path("workflows")}>
                   Build a workflow
                 </LinkButton>
               }
@@ -78,16 +92,10 @@ function Safeguards({ workflow }: { workflow: Schemas["WorkflowGovernance"] }) {
       flush
       title={
         <span className="row">
-          {workflow.name} <Badge>{workflow.version === null ? "Draft" : `v${workflow.version}`}</Badge>
+          {workflow.name} <VersionBadge of={{ version: workflow.version }} />
         </span>
       }
-      actions={
-        id && (
-          <LinkButton size="sm" variant="ghost" to={project.path(`workflows/${id}`)}>
-            Open the workflow
-          </LinkButton>
-        )
-      }
+      actions={id && <Link to={project.path(`workflows/${id}`)}>Open the workflow</Link>}
     >
       <ul className={styles.checks}>
         {workflow.checks.map(({ name, title, passed, detail }) => (

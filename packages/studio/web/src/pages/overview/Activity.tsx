@@ -2,9 +2,10 @@ import { useQuery } from "@tanstack/react-query";
 import { ListTree } from "lucide-react";
 import { Link } from "react-router";
 import { api, type Schemas, unwrap } from "@/api/client";
-import { formatDollars, formatDuration, formatNumber, formatTokens, plural } from "@/lib/format";
+import { formatDollars, formatNumber, formatTokens, plural } from "@/lib/format";
 import { useProject } from "@/lib/project";
-import { Card, EmptyState, LinkButton, Loaded, Stat, Stats, StatusBadge, Time, VirtualTable } from "@/ui";
+import { Card, EmptyState, LinkButton, Loaded, Stat, Stats, Time, VirtualTable } from "@/ui";
+import { MockBadge, RunStatus } from "../runs/RunBadges";
 
 export function useRecentRuns() {
   const project = useProject().id;
@@ -26,16 +27,16 @@ export function RecentRuns({ runs }: { runs: Schemas["RunSummary"][] }) {
         rowLink={(run) => project.path(`runs/${run.id}`)}
         columns={[
           { header: "Input", cell: (run) => run.title || run.id },
-          { header: "Workflow", width: 110, cell: (run) => run.workflow },
-          { header: "Status", width: 120, cell: (run) => <StatusBadge status={run.status} /> },
-          { header: "Took", width: 90, align: "right", cell: (run) => formatDuration(run.duration_seconds) },
+          { header: "Status", width: 118, cell: (run) => <RunStatus run={run} /> },
+          { header: "Workflow", minor: true, width: 104, cell: (run) => run.workflow },
           {
             header: "Cost",
-            width: 100,
+            minor: true,
+            width: 112,
             align: "right",
-            cell: (run) => (run.simulated ? <span className="muted">simulated</span> : formatDollars(run.usage.cost)),
+            cell: (run) => (run.simulated ? <MockBadge /> : formatDollars(run.usage.cost)),
           },
-          { header: "Started", width: 110, cell: (run) => <Time value={run.created} /> },
+          { header: "Started", minor: true, align: "right", width: 110, cell: (run) => <Time value={run.created} /> },
         ]}
         empty={
           <EmptyState
@@ -43,7 +44,7 @@ export function RecentRuns({ runs }: { runs: Schemas["RunSummary"][] }) {
             title="No runs yet"
             actions={project.canRun && <LinkButton to={project.path("simulate")}>Simulate a run</LinkButton>}
           >
-            A simulated run uses stand-ins for models and tools, so it needs no key and costs nothing.
+            A mock run uses stand-ins for models and tools, so it needs no key and costs nothing.
           </EmptyState>
         }
       />
@@ -58,6 +59,13 @@ export function Usage() {
     queryFn: () => unwrap(api.GET("/api/usage", { params: { query: { project } } })),
     refetchInterval: 30_000,
   });
+  // As tall as the figures will be, so that the tables below stay put.
+  if (usage.isPending)
+    return (
+      <Stats>
+        <Stat label="Spend, 30 days" value="–" hint="Loading…" />
+      </Stats>
+    );
   return (
     <Loaded query={usage}>
       {({ total, by_agent }) => {
@@ -68,7 +76,7 @@ export function Usage() {
             <Stat
               label="Spend, 30 days"
               value={formatDollars(unpriced && unpriced === total.calls ? null : total.cost)}
-              hint={unpriced ? `${plural(unpriced, "call")} without a price` : "Without simulated runs"}
+              hint={unpriced ? `${plural(unpriced, "call")} without a price` : "Without mock runs"}
             />
             <Stat label="Model calls" value={formatNumber(total.calls)} />
             <Stat

@@ -1,4 +1,4 @@
-import { Music2, Upload, Workflow } from "lucide-react";
+import { FileUp, Music2, Workflow } from "lucide-react";
 import { useState } from "react";
 import { useProject } from "@/lib/project";
 import { Button, Card, EmptyState, LinkButton } from "@/ui";
@@ -38,7 +38,7 @@ export function Welcome() {
           <p className="muted grow">
             Import its YAML, or follow the file as you edit it: <code>stretto dashboard FILE</code>
           </p>
-          <Button icon={Upload} onClick={() => setImporting(true)}>
+          <Button icon={FileUp} onClick={() => setImporting(true)}>
             Import YAML
           </Button>
         </Card>

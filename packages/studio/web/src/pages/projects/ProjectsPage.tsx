@@ -1,4 +1,4 @@
-import { FileCode, FolderOpen, Plus, Upload } from "lucide-react";
+import { FileCode, FileUp, FolderOpen, Plus } from "lucide-react";
 import { useState } from "react";
 import { sentenceCase } from "@/lib/format";
 import { projectPath, useProjects } from "@/lib/project";
@@ -19,7 +19,7 @@ export default function ProjectsPage() {
       layout="fill"
       actions={
         <>
-          <Button icon={Upload} onClick={() => setDialog("import")}>
+          <Button icon={FileUp} onClick={() => setDialog("import")}>
             Import YAML
           </Button>
           <Button variant="primary" icon={Plus} onClick={() => setDialog("new")}>
@@ -42,15 +42,20 @@ export default function ProjectsPage() {
             rowKey={(project) => project.id}
             rowLink={(project) => projectPath(project.id)}
             columns={[
-              { header: "Name", width: 220, cell: (project) => project.name },
-              { header: "Description", cell: (project) => <span className="muted">{project.description}</span> },
+              { header: "Name", width: 200, cell: (project) => project.name },
+              {
+                header: "Description",
+                minor: true,
+                cell: (project) => <span className="muted">{project.description}</span>,
+              },
               {
                 header: "Source",
+                minor: true,
                 width: 190,
                 cell: (project) => (project.file ? <Badge icon={FileCode}>{project.file}</Badge> : "Studio"),
               },
               { header: "Your role", width: 100, cell: (project) => sentenceCase(project.role) },
-              { header: "Created", width: 130, cell: (project) => <Time value={project.created} /> },
+              { header: "Created", minor: true, width: 130, cell: (project) => <Time value={project.created} /> },
               { header: "Actions", hideHeader: true, width: 56, cell: (project) => <ProjectMenu project={project} /> },
             ]}
             empty={

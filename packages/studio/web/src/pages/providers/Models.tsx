@@ -78,7 +78,7 @@ export function Models() {
                   title="No models are listed"
                   actions={<LinkButton to="/docs/providers">Read about providers</LinkButton>}
                 >
-                  Start the server with one of the variables below, or with <code>--model</code>. Simulated runs need no
+                  Start the server with one of the variables below, or with <code>--model</code>. Mock runs need no
                   model.
                 </EmptyState>
               }

@@ -32,6 +32,7 @@ const COLUMNS: Column<RunSummary>[] = [
   { header: "Status", width: 118, cell: (run) => <RunStatus run={run} /> },
   {
     header: "Workflow",
+    minor: true,
     width: 196,
     cell: (run) => (
       <span className="row">
@@ -41,11 +42,17 @@ const COLUMNS: Column<RunSummary>[] = [
       </span>
     ),
   },
-  { header: "Steps", width: 68, align: "right", cell: (run) => formatNumber(run.step_count) },
-  { header: "Tokens", width: 80, align: "right", cell: (run) => formatTokens(tokensOf(run.usage)) },
-  { header: "Cost", width: 104, align: "right", cell: (run) => (run.simulated ? "–" : formatDollars(run.usage.cost)) },
-  { header: "Latency", width: 96, align: "right", cell: (run) => formatDuration(run.duration_seconds) },
-  { header: "Started", width: 112, align: "right", cell: (run) => <Time value={run.created} /> },
+  { header: "Steps", minor: true, width: 68, align: "right", cell: (run) => formatNumber(run.step_count) },
+  { header: "Tokens", minor: true, width: 80, align: "right", cell: (run) => formatTokens(tokensOf(run.usage)) },
+  {
+    header: "Cost",
+    minor: true,
+    width: 112,
+    align: "right",
+    cell: (run) => (run.simulated ? "–" : formatDollars(run.usage.cost)),
+  },
+  { header: "Latency", minor: true, width: 96, align: "right", cell: (run) => formatDuration(run.duration_seconds) },
+  { header: "Started", minor: true, width: 112, align: "right", cell: (run) => <Time value={run.created} /> },
 ];
 
 export default function RunsPage() {

@@ -116,11 +116,13 @@ function Threads({ workflow, isCurrent, onOpen }: ThreadsProps) {
   const pages = usePages(["threads", project, workflow], (cursor, signal) =>
     unwrap(api.GET("/api/threads", { params: { query: { project, workflow, cursor, limit: 30 } }, signal })),
   );
-  if (pages.items.length === 0 || pages.isPlaceholderData) return null;
+  const threads = pages.isPlaceholderData ? [] : pages.items;
+  // It is there even when empty, so that the first message does not push the chat aside.
   return (
     <nav className={styles.threads} aria-label="Chats">
       <h2 className="muted">Chats</h2>
-      {pages.items.map((thread) => (
+      {threads.length === 0 && !pages.isPending && !pages.isPlaceholderData && <p className="muted small">None yet.</p>}
+      {threads.map((thread) => (
         <button
           key={`${thread.simulated} ${thread.name}`}
           type="button"
@@ -133,7 +135,7 @@ function Threads({ workflow, isCurrent, onOpen }: ThreadsProps) {
           </span>
         </button>
       ))}
-      {pages.hasNextPage && (
+      {threads.length > 0 && pages.hasNextPage && (
         <Button size="sm" variant="ghost" busy={pages.isFetchingNextPage} onClick={() => pages.fetchNextPage()}>
           Show more
         </Button>

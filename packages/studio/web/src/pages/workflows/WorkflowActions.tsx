@@ -1,28 +1,17 @@
-import { Copy, Download, FlaskConical, MessagesSquare, Pencil, Play, Trash2 } from "lucide-react";
+import { Copy, Download, ListChecks, MessagesSquare, Pencil, Play, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import type { Schemas } from "@/api/client";
 import { queryClient, useAction } from "@/api/queries";
 import { download } from "@/lib/download";
 import { projectPath, useProject } from "@/lib/project";
-import { Badge, Button, confirm, Dialog, Menu } from "@/ui";
+import { Button, confirm, Dialog, Menu } from "@/ui";
 import type { Editor } from "./builder/editor";
 import { NameInput } from "./dialogs/NameInput";
 import { RunDialog } from "./dialogs/RunDialog";
 import * as requests from "./requests";
 
 type Workflow = Schemas["Workflow"];
-
-export function VersionBadges({ workflow }: { workflow: Workflow }) {
-  if (workflow.removed) return <Badge tone="warning">Removed from its file</Badge>;
-  if (workflow.version === null) return <Badge>Draft</Badge>;
-  return (
-    <span className="row">
-      <Badge tone="success">v{workflow.version}</Badge>
-      {workflow.changed && <Badge>Unpublished changes</Badge>}
-    </span>
-  );
-}
 
 /** Copies a served file's project, and opens the same workflow there. */
 export function DuplicateToEdit({ workflow }: { workflow: Workflow }) {
@@ -87,7 +76,7 @@ export function WorkflowMenu({ workflow, editor }: { workflow: Workflow; editor?
         items={[
           project.canRun && !editor && { label: "Run", icon: Play, onSelect: () => setDialog("run") },
           project.canRun && { label: "Chat with it", icon: MessagesSquare, onSelect: go("simulate") },
-          project.canRun && { label: "Evaluate", icon: FlaskConical, onSelect: go("evaluations/new") },
+          project.canRun && { label: "Evaluate", icon: ListChecks, onSelect: go("evaluations/new") },
           { label: "Export YAML", icon: Download, divided: project.canRun, onSelect: () => exporting.mutate() },
           project.canEdit && { label: "Duplicate", icon: Copy, onSelect: () => duplicating.mutate() },
           project.canEdit && { label: "Rename", icon: Pencil, onSelect: () => setDialog("rename") },

@@ -10,9 +10,11 @@ export interface Point {
   y: number;
   /** Points of one group share a colour, and a line in the legend. */
   group?: string;
-  /** Drawn larger, with a ring. */
+  /** Drawn larger, with a ring and its label. */
   marked?: boolean;
 }
+
+const MOST_LETTERS = 32;
 
 interface Axis {
   title: string;
@@ -86,6 +88,21 @@ export function ScatterChart({ label, x, y, line, onSelect, height = 280, ...pro
                 strokeWidth={1.5}
               />
             ))}
+            {points
+              .filter((point) => point.marked)
+              .map((point) => {
+                const side = across.share(point.x) > 0.5 ? -1 : 1;
+                return (
+                  <text
+                    key={point.id}
+                    x={left(area, point.x) + side * 12}
+                    y={area.y(point.y) - 7}
+                    textAnchor={side < 0 ? "end" : "start"}
+                  >
+                    {point.label.length > MOST_LETTERS ? `${point.label.slice(0, MOST_LETTERS)}…` : point.label}
+                  </text>
+                );
+              })}
           </>
         )}
       </Plot>

@@ -15,10 +15,11 @@ const COLUMNS: Column<Case>[] = [
   { header: "Expected", cell: (row) => asText(row.expected).slice(0, 300) },
   {
     header: "Split",
+    minor: true,
     width: 110,
     cell: (row) => (row.split ? SPLITS[row.split] : <span className="muted">Automatic</span>),
   },
-  { header: "Key", width: 160, cell: (row) => <code className="muted">{row.key}</code> },
+  { header: "Key", minor: true, width: 160, cell: (row) => <code className="muted">{row.key}</code> },
 ];
 
 export function Cases({ dataset }: { dataset: Schemas["Dataset"] }) {

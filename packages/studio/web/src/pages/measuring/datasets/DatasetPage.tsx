@@ -7,12 +7,24 @@ import { useAction } from "@/api/queries";
 import { formatNumber } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { Button, confirm, EmptyState, LinkButton, Loaded, Menu, Page, Table, Tabs, Time, toast } from "@/ui";
+import {
+  Button,
+  confirm,
+  EmptyState,
+  LinkButton,
+  Loaded,
+  Menu,
+  Page,
+  Table,
+  Tabs,
+  Time,
+  toast,
+  VersionBadge,
+} from "@/ui";
 import { useDatasetVersions } from "../choices";
 import { EvaluationTable } from "../evaluations/EvaluationTable";
 import { SPLITS, saveFile } from "../values";
 import { Cases } from "./Cases";
-import { DatasetState } from "./DatasetState";
 import { RenameDatasetDialog } from "./dialogs";
 
 const FORMATS = [
@@ -38,7 +50,7 @@ export default function DatasetPage() {
       layout="fill"
       breadcrumbs={[{ label: "Datasets", to: project.path("datasets") }]}
       description={query.data?.description}
-      meta={query.data && <DatasetState dataset={query.data} />}
+      meta={query.data && <VersionBadge of={{ ...query.data, changed: query.data.edited }} />}
       actions={query.data && <Actions dataset={query.data} />}
     >
       <Loaded query={query}>

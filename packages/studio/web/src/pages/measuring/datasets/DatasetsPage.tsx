@@ -4,8 +4,7 @@ import { api, unwrap } from "@/api/client";
 import { usePages } from "@/api/queries";
 import { formatNumber } from "@/lib/format";
 import { useProject } from "@/lib/project";
-import { Button, EmptyState, Page, PagedTable, Time } from "@/ui";
-import { DatasetState } from "./DatasetState";
+import { Button, EmptyState, Page, PagedTable, Time, VersionBadge } from "@/ui";
 import { BundleDialog, NewDatasetDialog } from "./dialogs";
 
 export default function DatasetsPage() {
@@ -33,10 +32,10 @@ export default function DatasetsPage() {
         rowLink={(row) => project.path(`datasets/${row.id}`)}
         columns={[
           { header: "Name", cell: (row) => row.name },
-          { header: "Description", cell: (row) => <span className="muted">{row.description}</span> },
+          { header: "Description", minor: true, cell: (row) => <span className="muted">{row.description}</span> },
           { header: "Cases", width: 90, align: "right", cell: (row) => formatNumber(row.cases) },
-          { header: "Version", width: 170, cell: (row) => <DatasetState dataset={row} /> },
-          { header: "Updated", width: 130, cell: (row) => <Time value={row.updated} /> },
+          { header: "Version", width: 140, cell: (row) => <VersionBadge of={{ ...row, changed: row.edited }} /> },
+          { header: "Updated", minor: true, width: 130, cell: (row) => <Time value={row.updated} /> },
         ]}
         empty={
           <EmptyState icon={Database} title="No datasets yet" actions={actions}>

@@ -58,7 +58,7 @@ export function CaseEvidence({ result, title = "Answer" }: { result: Result; tit
           Path: result.path.join(" → "),
           Used: `${plural(result.calls, "model call")}${result.reused_calls ? ` (${result.reused_calls} reused)` : ""}, ${plural(result.tokens, "token")}`,
           Cost: formatDollars(result.cost),
-          Time: formatDuration(result.seconds),
+          Latency: formatDuration(result.seconds),
         }}
       />
     </div>

@@ -58,12 +58,13 @@ export function CaseResults({ evaluation_id, counts, isLive = false }: Props) {
           { header: "Verdict", width: 110, cell: (row) => <StatusBadge status={row.status} /> },
           {
             header: "Answer",
+            minor: true,
             cell: (row) => row.output.slice(0, SHOWN_CHARS) || <span className="muted">{row.reason}</span>,
           },
-          { header: "Expected", cell: (row) => asText(row.expected).slice(0, SHOWN_CHARS) },
-          { header: "Score", width: 80, align: "right", cell: (row) => formatPercent(row.score) },
-          { header: "Tokens", width: 80, align: "right", cell: (row) => formatNumber(row.tokens) },
-          { header: "Time", width: 90, align: "right", cell: (row) => formatDuration(row.seconds) },
+          { header: "Expected", minor: true, cell: (row) => asText(row.expected).slice(0, SHOWN_CHARS) },
+          { header: "Score", minor: true, width: 80, align: "right", cell: (row) => formatPercent(row.score) },
+          { header: "Tokens", minor: true, width: 80, align: "right", cell: (row) => formatNumber(row.tokens) },
+          { header: "Latency", minor: true, width: 90, align: "right", cell: (row) => formatDuration(row.seconds) },
         ]}
         empty={
           <EmptyState icon={ListChecks} tone="neutral" title={status ? "No case has this verdict" : "No results yet"}>

@@ -57,7 +57,7 @@ export function ComparisonGrid({ comparison }: { comparison: Comparison }) {
         />
         <div className="push">
           <Checkbox
-            label="Only cases that either fails"
+            label="Only cases with a failure"
             checked={query.failing}
             onChange={() => setFilters({ failing: query.failing ? "" : "1" })}
           />
@@ -78,6 +78,7 @@ export function ComparisonGrid({ comparison }: { comparison: Comparison }) {
               },
               {
                 header: "Expected",
+                minor: true,
                 width: 170,
                 cell: (row) => <span className={styles.clamped}>{asText(row.expected).slice(0, SHOWN_CHARS)}</span>,
               },
@@ -85,6 +86,7 @@ export function ComparisonGrid({ comparison }: { comparison: Comparison }) {
               { header: "Candidate", cell: (row) => <Answer results={row.candidate} /> },
               {
                 header: "Change",
+                minor: true,
                 width: 130,
                 cell: (row) => <Badge {...CHANGES[row.change]}>{sentenceCase(row.change)}</Badge>,
               },

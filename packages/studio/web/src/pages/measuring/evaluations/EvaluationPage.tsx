@@ -124,7 +124,7 @@ function Metrics({ metrics }: { metrics: Schemas["Metrics"] }) {
         />
         <Stat label="Tokens per case" value={formatTokens(metrics.tokens && Math.round(metrics.tokens))} />
         <Stat
-          label="Time per case"
+          label="Latency per case"
           value={formatDuration(metrics.seconds)}
           hint={seconds_p95 !== null && `95% within ${formatDuration(seconds_p95)}`}
         />

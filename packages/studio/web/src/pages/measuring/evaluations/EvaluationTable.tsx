@@ -54,6 +54,7 @@ export function EvaluationTable({ dataset, empty }: { dataset?: string; empty: R
       columns={[
         {
           header: "Score",
+          minor: true,
           width: 160,
           cell: (row) =>
             isActive(row) ? (
@@ -69,6 +70,7 @@ export function EvaluationTable({ dataset, empty }: { dataset?: string; empty: R
         },
         {
           header: "Cost per case",
+          minor: true,
           width: 110,
           align: "right",
           cell: ({ metrics }) => (metrics?.score == null ? "–" : formatDollars(metrics.cost)),

@@ -81,7 +81,7 @@ export function Changes({ comparison }: { comparison: Comparison }) {
       />
       <Change label="Cost per case" change={comparison.cost} format={formatDollars} missing="unknown" />
       <Change label="Tokens per case" change={comparison.tokens} format={(count) => formatTokens(Math.round(count))} />
-      <Change label="Time per case" change={comparison.seconds} format={formatDuration} />
+      <Change label="Latency per case" change={comparison.seconds} format={formatDuration} />
     </Stats>
   );
 }

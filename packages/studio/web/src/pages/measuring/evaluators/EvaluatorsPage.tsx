@@ -34,12 +34,17 @@ export default function EvaluatorsPage() {
               { header: "Name", width: 240, cell: (row) => row.name },
               {
                 header: "Kind",
+                minor: true,
                 width: 180,
                 cell: (row) => <Badge>{kinds?.find(({ kind }) => kind === row.kind)?.title ?? row.kind}</Badge>,
               },
-              { header: "Settings", cell: (row) => <span className="muted">{describeConfig(row.config)}</span> },
-              { header: "Revision", width: 90, align: "right", cell: (row) => row.revision },
-              { header: "Updated", width: 130, cell: (row) => <Time value={row.updated} /> },
+              {
+                header: "Settings",
+                minor: true,
+                cell: (row) => <span className="muted">{describeConfig(row.config)}</span>,
+              },
+              { header: "Revision", minor: true, width: 90, align: "right", cell: (row) => row.revision },
+              { header: "Updated", minor: true, width: 130, cell: (row) => <Time value={row.updated} /> },
               {
                 header: "Actions",
                 hideHeader: true,

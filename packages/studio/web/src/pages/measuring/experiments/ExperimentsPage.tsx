@@ -29,8 +29,14 @@ export default function ExperimentsPage() {
         noun="experiment"
         load={(params) => unwrap(api.GET("/api/v1/harness/experiments", { params }))}
         columns={[
-          { header: "Candidates", width: 100, align: "right", cell: (row) => row.candidates.length || "–" },
-          { header: "Result", width: 220, cell: result },
+          {
+            header: "Candidates",
+            minor: true,
+            width: 100,
+            align: "right",
+            cell: (row) => row.candidates.length || "–",
+          },
+          { header: "Result", minor: true, width: 220, cell: result },
         ]}
         empty={
           <EmptyState icon={FlaskConical} title="No experiments yet" actions={create}>

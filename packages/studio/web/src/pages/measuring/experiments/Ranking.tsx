@@ -78,7 +78,7 @@ export function Ranking({
         },
         { header: "Evidence", width: 210, cell: (arm) => <Evidence arm={arm} /> },
         { header: "Cost per case", width: 110, align: "right", cell: ({ metrics }) => formatDollars(metrics.cost) },
-        { header: "Time", width: 80, align: "right", cell: ({ metrics }) => formatDuration(metrics.seconds) },
+        { header: "Latency", width: 90, align: "right", cell: ({ metrics }) => formatDuration(metrics.seconds) },
         {
           header: "Actions",
           hideHeader: true,

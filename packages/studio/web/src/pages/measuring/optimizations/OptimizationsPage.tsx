@@ -31,11 +31,12 @@ export default function OptimizationsPage() {
         columns={[
           {
             header: "Spent",
+            minor: true,
             width: 100,
             align: "right",
             cell: ({ spent }) => (spent ? formatDollars(spent.cost) : "–"),
           },
-          { header: "Outcome", width: 170, cell: result },
+          { header: "Outcome", minor: true, width: 170, cell: result },
         ]}
         empty={
           <EmptyState icon={TrendingUp} title="No optimizations yet" actions={create}>

@@ -95,8 +95,8 @@ export function Prepared({
         icon={Workflow}
         title="There is no workflow to measure"
         actions={
-          <LinkButton variant="primary" to={project.path("workflows")}>
-            Go to workflows
+          <LinkButton variant="primary" icon={Workflow} to={project.path("workflows")}>
+            Build a workflow
           </LinkButton>
         }
       >

@@ -5,7 +5,8 @@ import type { Schemas } from "@/api/client";
 import { classes } from "@/lib/classes";
 import { formatDollars, formatDuration, formatNumber, formatTokens, plural, sentenceCase } from "@/lib/format";
 import { useProject } from "@/lib/project";
-import { Badge, Card, Facts, Loaded, Notice, Page, StatusBadge, Time } from "@/ui";
+import { Card, Facts, Loaded, Notice, Page, StatusBadge, Time } from "@/ui";
+import { MockBadge } from "../../runs/RunBadges";
 import styles from "../measuring.module.css";
 import { describeLimits } from "../setup/describe";
 import { type Controls, datasetLabel, describeRuns, isActive, type Work, workflowLabel } from "./work";
@@ -33,7 +34,7 @@ export function WorkPage<T extends Work>({ noun, query, actions, children }: Pro
         work && (
           <>
             <WorkStatus work={work} />
-            {work.simulated && <Badge tone="warning">Simulated</Badge>}
+            {work.simulated && <MockBadge />}
           </>
         )
       }

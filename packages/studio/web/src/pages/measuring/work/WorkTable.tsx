@@ -4,7 +4,8 @@ import { type PageOf, usePages } from "@/api/queries";
 import { sentenceCase } from "@/lib/format";
 import { useProject } from "@/lib/project";
 import { useFilters } from "@/lib/useFilters";
-import { Badge, Button, type Column, EmptyState, PagedTable, Select, Time } from "@/ui";
+import { Button, type Column, EmptyState, PagedTable, Select, Time } from "@/ui";
+import { MockBadge } from "../../runs/RunBadges";
 import { useDatasets, useWorkflows } from "../choices";
 import { WorkStatus } from "./WorkPage";
 import { type Controls, datasetLabel, type Work, workflowLabel } from "./work";
@@ -80,14 +81,14 @@ export function WorkTable<T extends Work>({ noun, load, columns, dataset, tools,
             header: "Name",
             cell: (row) => (
               <>
-                {row.name} {row.simulated && <Badge tone="warning">Simulated</Badge>}
+                {row.name} {row.simulated && <MockBadge />}
               </>
             ),
           },
           { header: "Status", width: 136, cell: (row) => <WorkStatus work={row} /> },
-          { header: "Workflow", width: 140, cell: (row) => workflowLabel(row.pins.workflow) },
-          { header: "Dataset", width: 140, cell: (row) => datasetLabel(row.pins.dataset) },
-          { header: "Created", width: 110, cell: (row) => <Time value={row.created} /> },
+          { header: "Workflow", minor: true, width: 140, cell: (row) => workflowLabel(row.pins.workflow) },
+          { header: "Dataset", minor: true, width: 140, cell: (row) => datasetLabel(row.pins.dataset) },
+          { header: "Created", minor: true, width: 110, cell: (row) => <Time value={row.created} /> },
           ...columns,
         ]}
         empty={

@@ -1,4 +1,4 @@
-import { Wrench } from "lucide-react";
+import { ChevronsUp, Wrench } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { asList, asRecord, asText, type Data, isRecord } from "@/generative/components";
 import { Picture } from "@/generative/frames";
@@ -112,8 +112,11 @@ function Message({ message }: { message: Data }) {
   const parts = message.parts ? asList(message.parts).map(asRecord) : [{ type: "text", text: message.content }];
   const title = [sentenceCase(role), asText(message.name)].filter(Boolean).join(" · ");
   const tone = parts.some((part) => part.is_error) ? "danger" : ROLE_TONES[role];
+  const text = textOfMessage(message);
+  // JSON has a copy button of its own.
+  const showsJson = isRecord(parsed(text));
   return (
-    <Block title={title} tone={tone} copy={textOfMessage(message)}>
+    <Block title={title} tone={tone} copy={showsJson ? undefined : text}>
       {parts.map((part, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: a message never changes
         <Part key={index} part={part} prose={role === "assistant"} />
@@ -131,12 +134,14 @@ export function Conversation({ title, value, prose }: { title: string; value: un
   const first = chat && messages.length > most + 1 ? messages.length - most : 0;
   return (
     <section className="stack tight">
-      <h3 className={styles.heading}>{title}</h3>
-      {first > 0 && (
-        <Button size="sm" onClick={() => setMost(most + MORE_MESSAGES)}>
-          Show earlier messages ({formatNumber(first)})
-        </Button>
-      )}
+      <div className="row">
+        <h3 className={`${styles.heading} grow`}>{title}</h3>
+        {first > 0 && (
+          <Button size="sm" variant="ghost" icon={ChevronsUp} onClick={() => setMost(most + MORE_MESSAGES)}>
+            Show earlier messages ({formatNumber(first)})
+          </Button>
+        )}
+      </div>
       {chat ? (
         // biome-ignore lint/suspicious/noArrayIndexKey: a conversation never changes
         chat.map((message, index) => index >= first && <Message key={index} message={message} />)

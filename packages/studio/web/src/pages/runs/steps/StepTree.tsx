@@ -34,6 +34,9 @@ const Row = memo(function Row({ branch, tree, id, index, selected, open }: RowPr
   const { icon: Status, tone } = statusLook(span.status);
   const percent = (time: number) => `${(time / (root.end - root.start || 1)) * 100}%`;
   const running = span.status === "running";
+  // A graph records a step of its own after a node's agent, under the same name.
+  const before = branch.parent?.children[branch.position - 2]?.span;
+  const closesNode = span.kind === "function" && before?.kind === "agent" && before.name === span.name;
   return (
     // biome-ignore lint/a11y/useFocusableInteractive: the tree keeps the focus, and names its active row
     <div
@@ -54,6 +57,7 @@ const Row = memo(function Row({ branch, tree, id, index, selected, open }: RowPr
       <KindIcon kind={span.kind} />
       <span className="sr-only">{span.kind}</span>
       <span className="truncate">{span.name}</span>
+      {closesNode && <span className="muted small truncate">graph step</span>}
       <span className="sr-only">{span.status}</span>
       {!QUIET.includes(span.status) && (
         <Status className={running ? "spin" : undefined} data-tone={tone} color="var(--tone)" />

@@ -47,7 +47,8 @@ export function Workbench({ editor, workflow, stock, readOnly, notice, history }
   const [{ tab }, setFilters] = useFilters({ tab: "inspector" });
   // The YAML needs more room than the inspector, so each remembers its own.
   const pane = tab === "yaml" ? "builder.yaml" : "builder";
-  const [library, setLibrary] = useStored<"open" | "closed">(`${pane}.library`, tab === "yaml" ? "closed" : "open");
+  const isCramped = tab === "yaml" || matchMedia("(width < 800px)").matches;
+  const [library, setLibrary] = useStored<"open" | "closed">(`${pane}.library`, isCramped ? "closed" : "open");
   const [reveal, setReveal] = useState<{ offset: number }>();
   const root = useRef<HTMLDivElement>(null);
 

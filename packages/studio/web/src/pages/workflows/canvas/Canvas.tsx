@@ -90,6 +90,7 @@ function Flow({ label, diagram, layout, marks, selection, onSelect, focus, editi
   const edges = useUnchanged(
     useMemo(() => {
       const titles = new Map(diagram.boxes.map((box) => [box.id, box.title]));
+      const top = (id: string) => layout.positions.get(id)?.y;
       return diagram.wires.map(
         (wire): WireEdgeType => ({
           id: wire.id,
@@ -97,6 +98,8 @@ function Flow({ label, diagram, layout, marks, selection, onSelect, focus, editi
           source: wire.source,
           target: wire.target,
           data: { wire, via: layout.routes.get(wire.id), mark: marks.get(wire.id) },
+          // A level wire's label lies where its siblings fan out, so they pass behind it.
+          zIndex: wire.label && top(wire.source) !== top(wire.target) ? -1 : 0,
           selected: selection.includes(wire.id),
           selectable: diagram.free && !embedded,
           reconnectable: canWire && selection.includes(wire.id) && "target",

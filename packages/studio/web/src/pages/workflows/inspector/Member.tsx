@@ -86,7 +86,6 @@ export function Member({ box }: { box: Box }) {
         looks={{
           prompt: { multiline: true },
           provider: {
-            label: "Model",
             placeholder: default_model ? `Default (${default_model})` : "Default",
             hint: forced_model ? "This server runs every agent on its default model." : undefined,
           },

@@ -59,13 +59,20 @@ function automatic(diagram: Diagram): Layout {
   }
   // A pattern's members stay in their written order, which crossings could not improve on.
   layout(graph, { disableOptimalOrderHeuristic: !diagram.free });
+  // Branches are tried in order, so they should read from the top down. The library may give the mirror image.
+  const top = (wire: Wire): number => graph.node(key(wire.target)).y;
+  const descent = forward.reduce((sum, wire, at) => {
+    const before = forward[at - 1];
+    return before?.source === wire.source ? sum + Math.sign(top(wire) - top(before)) : sum;
+  }, 0);
+  const upright = (y: number) => (diagram.free && descent < 0 ? (graph.graph().height ?? 0) - y : y);
   const positions = diagram.boxes.map(({ id }): [string, Point] => {
     const { x, y, width, height } = graph.node(key(id));
-    return [id, { x: Math.round(x - width / 2), y: Math.round(y - height / 2) }];
+    return [id, { x: Math.round(x - width / 2), y: Math.round(upright(y) - height / 2) }];
   });
   const routes = forward.map((wire): [string, Point[]] => {
     const via: Point[] = graph.edge(ends(wire)).points.slice(1, -1);
-    return [wire.id, via.length > 1 ? via : []];
+    return [wire.id, via.length > 1 ? via.map(({ x, y }) => ({ x, y: upright(y) })) : []];
   });
   return { positions: new Map(positions), routes: new Map(routes) };
 }
