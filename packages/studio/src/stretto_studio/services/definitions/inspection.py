@@ -13,6 +13,7 @@ from stretto_studio.services.access import Caller
 from stretto_studio.services.definitions import texts
 from stretto_studio.services.definitions.documents import Entries, entries_of
 from stretto_studio.services.definitions.models import Diff, DiffSide, DiffSides, ResumeVerdict, Validation
+from stretto_studio.services.definitions.safeguards import report, safeguards, tool_policies
 from stretto_studio.services.definitions.trust import Checked, check, issues_in, issues_of
 from stretto_studio.services.definitions.versions import numbered
 from stretto_studio.services.definitions.views import Estimate, Governance, Plan, Summary, WorkflowGraph
@@ -94,8 +95,6 @@ class Inspection:
         )
         if (spec := checked.spec) is None:
             return plan
-        from stretto_studio.headless.governance import tool_policies
-
         graph, obstacles = self._build(loaded)
         models = self._studio.definitions.models
         keywords = choice.keywords()
@@ -131,14 +130,12 @@ class Inspection:
         return draw(checked.spec, name)
 
     def diff(self, caller: Caller, comparison: DiffSides) -> Diff:
-        from stretto_studio.headless.governance import GovernanceService
-
         (old_text, old), (new_text, new) = (
             self._side(caller, each) for each in (comparison.old, comparison.new)
         )
         changes, resume = [], []
         if old.spec and new.spec:
-            changes = [asdict(each) for each in GovernanceService().diff(old.spec, new.spec)]
+            changes = [asdict(each) for each in blueprints.BlueprintDiffer().diff(old.spec, new.spec)]
             one_model = self._studio.models.model is not None
             checks = blueprints.BlueprintDiffer().check_resume(old.spec, new.spec, one_model=one_model)
             resume = [ResumeVerdict.model_validate(each) for each in checks.values()]
@@ -185,8 +182,6 @@ class Inspection:
 
     def governance(self, caller: Caller, project_id: str) -> Governance:
         """Of each workflow's current version, as the server builds it."""
-        from stretto_studio.headless.governance import report, safeguards
-
         with self._database.read() as connection:
             rows = self._space(connection, caller, project_id).rows("workflows")
         found, issues = [], list[Issue]()
