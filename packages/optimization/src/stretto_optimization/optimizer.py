@@ -119,8 +119,9 @@ class Optimizer:
                 f"{held_out} held-out cases can only confirm gains of about {100 * gain:.0f} points."
             )
         if looks := sum(look["id"] != self.id for look in bench.store.items(self.dataset.version, "look")):
+            often = "once" if looks == 1 else f"{looks} times"
             warnings.append(
-                f"Earlier sessions have used these held-out cases {looks} time(s), and each try adds to the "
+                f"Earlier sessions have used these held-out cases {often}, and each try adds to the "
                 "chance of a false claim."
             )
         if doubles := len(self.dataset) - sum(map(len, self.dataset.splits.values())):
