@@ -331,7 +331,7 @@ def test_an_optimization_is_planned_reviewed_and_promoted(shop, page, accessible
     page.get_by_role("tab", name="Findings").click()
     accessible(page)
     page.get_by_role("link", name="Open the run of case").first.click()
-    expect(page).to_have_url(re.compile("/runs/"))
+    expect(page.get_by_role("region", name="Selected step")).to_contain_text("Model call")
     page.go_back()
     press(page, "Export")
     field(dialog, "Format").select_option("md")

@@ -4,6 +4,7 @@ import {
   CircleCheck,
   Info,
   LoaderCircle,
+  Lock,
   type LucideIcon,
   RotateCw,
   SearchX,
@@ -48,15 +49,17 @@ export function Loading({ label = "Loading" }: { label?: string }) {
 
 export function ErrorState({ error, retry }: { error: Error; retry?: () => unknown }) {
   const missing = error instanceof ApiError && error.status === 404;
+  const refused = error instanceof ApiError && error.status === 403;
   return (
     <div role="alert">
       <EmptyState
-        icon={missing ? SearchX : CircleAlert}
-        tone={missing ? "neutral" : "danger"}
-        title={missing ? "Not found" : "This did not load"}
+        icon={missing ? SearchX : refused ? Lock : CircleAlert}
+        tone={missing || refused ? "neutral" : "danger"}
+        title={missing ? "Not found" : refused ? "Not open to you" : "This did not load"}
         actions={
           retry &&
-          !missing && (
+          !missing &&
+          !refused && (
             <Button icon={RotateCw} onClick={() => retry()}>
               Try again
             </Button>

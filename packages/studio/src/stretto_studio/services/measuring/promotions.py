@@ -87,7 +87,8 @@ class PromotingService(WorkService[R, Listed, Detail]):
         try:
             found = library.promotable(record, force)
         except library.PromotionError as refusal:
-            raise ConflictError(str(refusal).replace(" (--force)", "")) from None
+            message = str(refusal).replace(f"'{record['id']}'", f"The {self.KIND}")
+            raise ConflictError(message.replace(" (--force)", "")) from None
         if connection.scalar(sa.select(projects.c.file).filter_by(id=row.project_id)):
             raise ConflictError(_SERVED)
         current = connection.scalar(sa.select(workflows.c.version).filter_by(id=row.workflow_id))
