@@ -142,7 +142,12 @@ def test_tools_run_only_if_allowed(serve, open_shop):
     Path("stamps.py").write_text(STAMP)
     api = serve("tooled.yaml")
     shop = open_shop(api, api("GET /workflows")["items"][0]["project_id"], each=1)
-    assert shop.evaluate()["metrics"]["skipped"] == 3
+    blocked = shop.evaluate()
+    assert blocked["metrics"]["skipped"] == 3
+    assert (
+        "Allow it, give it a result, or"
+        in api(f"GET /evaluations/{blocked['id']}/cases")["items"][0]["reason"]
+    )
     assert shop.evaluate(tool_results={"stamp": "done"})["metrics"]["skipped"] == 0
     assert shop.evaluate(simulate=True)["status"] == "completed"
     assert not Path("stamps.txt").exists()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from stretto_studio.studio import Studio
 
 _KEPT_COMPARISONS = 16
+#: The library's advice names its own and the command line's options, in brackets.
+_OPTIONS = re.compile(r" \(\w+, --[^)]*\)")
 _ORDER = get_args(CaseChange)
 
 
@@ -173,6 +176,8 @@ def shown_result(result: library.CaseResult) -> CaseResult:
         verdict.reason = storable(verdict.reason)
     result.output, result.reason = storable(result.output), storable(result.reason)
     shown = CaseResult.model_validate(result)
+    if result.status == "skipped":
+        shown.reason = _OPTIONS.sub("", shown.reason)
     if result.code == GuardrailError.code and not result.steps:
         shown.run_id = None
     return shown
