@@ -24,7 +24,9 @@ QUIET = [
     "--disable-sync",
 ]
 
-expect.set_options(timeout=30_000)
+# Only a failure waits this long, and on a busy machine a server's first answer can take many seconds.
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def pytest_itemcollected(item):
@@ -97,6 +99,7 @@ def visit(browser):
     def open_page(api, signed_in=True, **options):
         defaults = {"base_url": api.url, "viewport": {"width": 1440, "height": 900}, "locale": "en-US"}
         context = browser.new_context(**defaults | options)
+        context.set_default_timeout(PATIENCE_MS)
         if signed_in:
             assert context.request.post("/api/session", data={"token": api.key}).ok
         page = context.new_page()
