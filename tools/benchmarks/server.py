@@ -182,6 +182,7 @@ class Client:
             f"http://127.0.0.1:{target.port}",
             headers={"authorization": f"Bearer {KEY}"},
             raise_for_status=True,
+            connector=aiohttp.TCPConnector(limit=0),
         )
 
     async def __aenter__(self):
@@ -291,6 +292,9 @@ async def concurrent(target, model, count):
             if unhealthy:
                 print(f"  {unhealthy} health checks failed")
 
+        async def under_way():
+            return [run["id"] for run in (await api("/api/runs?status=running&limit=1000"))["items"]]
+
         async def a_while(seconds):
             return seconds > 3
 
@@ -304,6 +308,10 @@ async def concurrent(target, model, count):
             await probe("starting", all_open)
             await submitting
             await probe(f"{count:,} in a model call", a_while)
+            streams = [await api.session.get(f"/api/runs/{each}/events") for each in await under_way()]
+            await probe("each followed, too", a_while)
+            for stream in streams:
+                stream.close()
             await upstream("/release")
             await probe("all answered at once", lambda _: is_idle(api))
         await require_success(api)

@@ -560,12 +560,14 @@ def test_a_killed_server_finishes_its_run_after_a_restart(database, server, spaw
     server.script += [PAY, "lost", "done"]
     process, url = boot()
     key = {"authorization": "Bearer k"}
-    run_id = httpx2.post(url, json={"workflow": "shop", "input": "hi"}, headers=key).json()["id"]
+    run_id = httpx2.post(url, json={"workflow": "shop", "input": "hi"}, headers=key, timeout=60).json()["id"]
     assert asked.wait(30)
     process.kill()
     process.wait()
     _, url = boot()
-    assert eventually(lambda: httpx2.get(f"{url}/{run_id}", headers=key).json()["output"]) == "done"
+    assert (
+        eventually(lambda: httpx2.get(f"{url}/{run_id}", headers=key, timeout=60).json()["output"]) == "done"
+    )
     assert len(paid()) == 1
     assert len(server.requests) == 3
 

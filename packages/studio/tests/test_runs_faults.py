@@ -120,6 +120,16 @@ async def test_a_run_that_has_only_just_paused_can_be_cancelled(database, api):
     api.until(f"/runs/{run_id}", "cancelled")
 
 
+def test_a_stream_hears_at_once_what_another_process_changed(database, api, stretto, monkeypatch):
+    monkeypatch.setattr("stretto_studio.services.runs.streams._REREAD_SECONDS", 3_600)
+    ended(api, run_id := start(api, "reviewed"))
+    with api.stream("GET", f"/api/runs/{run_id}/events") as response:
+        lines = response.iter_lines()
+        next(line for line in lines if '"status":"waiting"' in line)
+        stretto("runs", "cancel", run_id)
+        assert any('"status":"cancelled"' in line for line in lines)
+
+
 def test_a_run_outlives_its_queued_retry(api, execute):
     execute(run_id := start(api))
     retry = api(f"POST /runs/{run_id}/retry")["id"]

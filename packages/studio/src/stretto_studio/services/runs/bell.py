@@ -1,4 +1,4 @@
-"""Wakes this process's streams. They also look for themselves, for what other processes do."""
+"""Wakes this process's streams. They look for themselves only for the steps of runs executed elsewhere."""
 
 from __future__ import annotations
 
@@ -27,6 +27,11 @@ class Bell:
     def __init__(self) -> None:
         self._listeners: dict[str, set[Listener]] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
+
+    @property
+    def followed(self) -> int:
+        """How many runs have a listener."""
+        return len(self._listeners)
 
     @contextmanager
     def listening(self, run_id: str) -> Iterator[Listener]:

@@ -192,6 +192,7 @@ class Executor:
             if not task.done():
                 await _abandon(execution, holding, gate, self._grace_seconds)
             live.end()
+            self._bell.ring(run_id)
         error = None if task.cancelled() else task.exception()
         await self.signals.share({run_id: execution})
         if execution.cancelled:

@@ -38,6 +38,8 @@ _NEAR = 5
 _POLL_SECONDS = 0.25
 _SWEEP_SECONDS = 2.0
 _LOCK, _SAVE = run_feed.select().with_for_update(), run_feed.update()
+_REVISION = sa.select(run_feed.c.revision)
+_CHANGED = sa.select(runs.c.id).where(runs.c.revision > sa.bindparam("after"))
 #: What a run's own data can cause, as opposed to a database that is away.
 _UNFIT = (ArithmeticError, LookupError, TypeError, ValueError, sa.exc.DataError)
 
@@ -190,10 +192,19 @@ class Index:
             with self.changing() as change:
                 Mirror(change).apply({run_id: find(self._journal, run_id) for run_id in moved})
 
+    def _announce(self, after: int | None) -> int:
+        """Wake the streams of runs that any process changed after that revision. Returns the latest."""
+        with self._database.read() as connection:
+            latest: int = connection.execute(_REVISION).scalar_one()
+            if after not in (None, latest) and self._bell.followed:
+                self._bell.ring_from_thread([ANY_RUN, *connection.scalars(_CHANGED, {"after": after})])
+        return latest
+
     async def follow(self) -> None:
-        swept = monotonic()
+        swept, announced = monotonic(), None
         while True:
             if not await asyncio.to_thread(self.catch_up):
+                announced = await asyncio.to_thread(self._announce, announced)
                 await asyncio.sleep(_POLL_SECONDS)
             if monotonic() - swept > _SWEEP_SECONDS:
                 await asyncio.to_thread(self.sweep)

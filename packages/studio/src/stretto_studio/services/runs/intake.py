@@ -55,7 +55,7 @@ def _earlier(change: Change, submission: Submission) -> StartedRun | None:
             raise ConflictError("That idempotency key was used for another request.")
         return StartedRun.model_validate(earlier)
     if values.get("origin"):
-        tries = dict(execute(tries_at(values["origin"])).all())
+        tries = {each.id: each.status for each in execute(tries_at(values["origin"]))}
         if values["retry_of"] not in tries:
             raise NotFoundError("run")
         for run_id, status in tries.items():

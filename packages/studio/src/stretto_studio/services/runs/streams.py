@@ -38,6 +38,10 @@ if TYPE_CHECKING:
 #: How often the caller's access is checked. A comment then also keeps the connection open.
 CHECK_SECONDS = 15.0
 _IDLE_SECONDS = 1.0
+#: How often a stream reads although no bell rang.
+_REREAD_SECONDS = WATCH_SECONDS / 3
+#: With more streams than this, each looks less often for what another process executes.
+_EAGER_STREAMS = 40
 #: What arrives within this time goes out together.
 _PACE_SECONDS = 0.02
 _PAGE = 500
@@ -133,11 +137,12 @@ class Streams:
     async def _run_frames(self, caller: Caller, run_id: str, sent: _Sent) -> AsyncGenerator[str, None]:
         live: Live | None = None
         progress, read, asked, lingered = _NOTHING, 0.0, 0.0, False
+        pause = _REREAD_SECONDS
         with self._bell.listening(run_id) as listener:
             while True:
                 stored, here = "", self._signals.executing.get(run_id)
                 live = here.live if here else live
-                if listener.stored or monotonic() - read >= (_IDLE_SECONDS if here else POLL_SECONDS):
+                if listener.stored or monotonic() - read >= pause:
                     listener.stored, read = False, monotonic()
                     try:
                         run, stored, more = await asyncio.to_thread(self._stored, caller, run_id, sent)
@@ -147,7 +152,7 @@ class Streams:
                     live = here.live if here else live
                     if elsewhere := run.status in ("queued", "running") and not here:
                         may_move = run.status == "running" or self._studio.database.shared
-                        if may_move and read - asked > WATCH_SECONDS / 3:
+                        if may_move and read - asked >= _REREAD_SECONDS:
                             await asyncio.to_thread(self._signals.watch, run_id)
                             asked = read
                     if asked and not here and (elsewhere or not progress["over"] or not live):
@@ -168,8 +173,11 @@ class Streams:
                     lingered = True
                 yield text
                 if not more:
+                    pause = _REREAD_SECONDS
+                    if lingered or (elsewhere and run.status == "running"):
+                        pause = min(POLL_SECONDS * max(self._bell.followed / _EAGER_STREAMS, 1), pause)
                     await asyncio.sleep(_PACE_SECONDS)
-                    await listener.wait(POLL_SECONDS if elsewhere or lingered else _IDLE_SECONDS)
+                    await listener.wait(min(pause, _IDLE_SECONDS))
         yield _frame(EndEvent())
 
     def _stored(self, caller: Caller, run_id: str, sent: _Sent) -> tuple[RunState, str, bool]:
