@@ -36,6 +36,9 @@ def test_a_key_signs_a_browser_in_until_it_is_revoked(database, serve):
         False,
     )
     assert browser("GET /session")["user"] == {"id": None, "name": "laptop", "admin": True}
+    other = {"token": api("POST /keys", {"name": "other", "admin": True})["secret"]}
+    browser.get("/", params=other, headers={"sec-fetch-site": "cross-site"})
+    assert browser("GET /session")["user"]["name"] == "laptop"
     api(f"DELETE /keys/{key['id']}")
     browser("GET /projects", status=401)
 

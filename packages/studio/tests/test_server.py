@@ -12,6 +12,7 @@ from alembic.migration import MigrationContext
 
 from stretto_protocols import ConfigError
 from stretto_studio.storage import metadata
+from stretto_studio.storage.migrations import upgrade
 from stretto_studio.studio import Studio
 
 
@@ -31,6 +32,9 @@ def test_wrong_settings_are_all_named_and_never_shown(stretto, monkeypatch):
 
 def test_the_migrations_make_the_tables_and_a_newer_format_is_refused(database):
     with Studio() as studio, studio.database.write() as connection:
+        metadata.drop_all(connection)
+        connection.exec_driver_sql("DELETE FROM alembic_version")
+        upgrade(connection)
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(ConfigError, match="newer Stretto"):

@@ -43,6 +43,8 @@ class Pages:
         query = request.url.remove_query_params("token").query
         path = "/" + quote(request.scope["path"].lstrip("/"))
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
+        if request.headers.get("sec-fetch-site") == "cross-site" and self._cookie.read(request):
+            return response  # another site's link must not swap the account that someone is working in
         given = Credentials(token=request.query_params["token"][:1_000])
         # The page then asks them to sign in, unless they are already.
         with suppress(NotSignedInError, ForbiddenError):

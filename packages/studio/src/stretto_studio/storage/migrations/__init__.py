@@ -7,6 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from stretto_protocols import ConfigError
+from stretto_studio.storage import metadata
 
 _FOLDER = Path(__file__).parent
 #: Any number that no other program locks.
@@ -25,10 +26,25 @@ def migrate(connection: sa.Connection) -> None:
         current = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) or ""
     if current > newest:
         raise ConfigError(f"A newer Stretto made this database (format {current}). Upgrade to open it.")
-    if current < newest:
-        from alembic import command
-        from alembic.config import Config
+    if not current:
+        _create(connection, newest)
+    elif current < newest:
+        upgrade(connection)
 
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-        command.upgrade(config, "head")
+
+def _create(connection: sa.Connection, revision: str) -> None:
+    """The same as all migrations, without keeping Alembic in a server's memory."""
+    metadata.create_all(connection)
+    number = sa.Column("version_num", sa.String(32), primary_key=True)
+    version = sa.Table("alembic_version", sa.MetaData(), number)
+    version.create(connection, checkfirst=True)
+    connection.execute(version.insert().values(version_num=revision))
+
+
+def upgrade(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")
