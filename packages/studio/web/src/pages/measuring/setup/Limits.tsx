@@ -60,7 +60,7 @@ function ToolFields({ value, change }: SetupProps) {
               value={how}
               onChange={({ target }) => treat(tool, target.value)}
             >
-              {!allowsAll && <option value="skip">Skip the case</option>}
+              {!allowsAll && <option value="skip">Skip, unless read-only</option>}
               <option value="fixed">Give a fixed result</option>
               <option value="run">Run it for real</option>
             </Select>
