@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 
 from stretto_client import AuthenticatedClient
 from stretto_client.api.runs import get_run, start_run
@@ -13,6 +12,6 @@ with AuthenticatedClient(url, os.environ["STRETTO_API_KEY"], raise_on_unexpected
     started = start_run.sync(client=client, body=NewRun(workflow=workflow, input_=task))
     if isinstance(started, ErrorBody):
         sys.exit(started.error.message)
-    while (run := get_run.sync(started.id, client=client)).status in ("queued", "running"):
-        time.sleep(0.2)
+    while (run := get_run.sync(started.id, client=client, wait=30)).status in ("queued", "running"):
+        pass
     print(run.status, run.output)

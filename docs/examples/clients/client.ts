@@ -10,12 +10,11 @@ const started = await api.POST("/api/runs", { body: { workflow, input } });
 if (started.error) throw new Error(started.error.error.message);
 for (;;) {
   const { data: run, error } = await api.GET("/api/runs/{run_id}", {
-    params: { path: { run_id: started.data.id } },
+    params: { path: { run_id: started.data.id }, query: { wait: 30 } },
   });
   if (error) throw new Error(error.error.message);
   if (run.status !== "queued" && run.status !== "running") {
     console.log(run.status, run.output);
     break;
   }
-  await new Promise((resolve) => setTimeout(resolve, 200));
 }

@@ -617,3 +617,14 @@ def test_a_forms_answer_is_checked_at_once(api, server):
     assert "nights" in answer(api, path, 422, value={"nights": "two"})["error"]["message"]
     answer(api, path, value={"nights": 2})
     assert '"nights":2' in settle(api, path)["output"]
+
+
+def test_a_reader_can_wait_until_a_run_settles(api, server):
+    server.script += ["one", [("pay", {"to": "shop", "usd": 1})], [("stall", {})]]
+    path = f"/runs/{api('POST /runs', {'workflow': 'desk', 'input': 'hi'})['id']}"
+    assert api(f"GET {path}", wait=50)["status"] == "waiting"
+    api(f"POST {path}/answers", {"answers": [{"decision": "approve"}]})
+    assert api(f"GET {path}", wait=0.2)["status"] in ("queued", "running")
+    api(f"POST {path}/cancel")
+    assert api(f"GET {path}", wait=50)["status"] == "cancelled"
+    api(f"GET {path}", status=422, wait=301)

@@ -61,6 +61,8 @@ def test_no_request_makes_the_server_fail(database, serve, server):
                 case.path_parameters = (case.path_parameters or {}) | kept
                 case.query = mixed(case.query or {}, request["params"], chance)
                 case.body = mixed(case.body, request["json"], chance)
+            if "wait" in (case.query or {}):
+                case.query["wait"] = chance.choice([0.01, -1, "nan"])  # a run may stay queued
             where = {"base_url": str(admin.base_url), "session": session, "allow_redirects": False}
             response = case.call(**where, timeout=120)
             if len(response.request.url) > 65_535:

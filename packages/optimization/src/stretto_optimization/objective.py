@@ -89,4 +89,4 @@ class Objective:
             words = f"{self.goal} {change.baseline:.4g} to {change.candidate:.4g} a case, {words}"
             if (worst := comparison.worst_difference or 0) < -self.tolerance:
                 return f"{words}, but quality may fall by {-worst:.3f}, over tolerance={self.tolerance:g}"
-        return f"{words}, p = {p:.2g}"
+        return f"{words}, p < 0.001" if p < 0.001 else f"{words}, p = {p:.2g}"

@@ -59,6 +59,7 @@ async def _identify_again(request: Request, studio: Services, caller: Who) -> An
 
 
 WhoNow = Annotated[Callable[[], Caller | None], Depends(_identify_again)]
+Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait while it is queued or running.")]
 LastEventId = Annotated[str | None, Header(max_length=100)]
 After = Annotated[str | None, Query(max_length=100, description="An event's id, if not sent as a header.")]
 
@@ -83,8 +84,8 @@ def list_runs(studio: Services, caller: Who, query: Annotated[RunQuery, Query()]
 
 
 @router.get("/runs/{run_id}")
-def get_run(studio: Services, caller: Who, run_id: str) -> Run:
-    return studio.runs.reading.get(caller, run_id)
+async def get_run(studio: Services, caller: Who, run_id: str, wait: Wait = 0) -> Run:
+    return await studio.runs.streams.settled(caller, run_id, wait)
 
 
 @router.delete("/runs/{run_id}", status_code=204)

@@ -27,7 +27,7 @@ from stretto_studio.services.runs.events import (
 )
 from stretto_studio.services.runs.index import Index
 from stretto_studio.services.runs.live import Live
-from stretto_studio.services.runs.models import RunState
+from stretto_studio.services.runs.models import Run, RunState
 from stretto_studio.services.runs.reading import Reading
 from stretto_studio.services.runs.signals import POLL_SECONDS, WATCH_SECONDS, Signals
 from stretto_studio.storage.runs import ACTIVE, run_feed, runs
@@ -105,6 +105,21 @@ class Streams:
         project_id = self._index.row(caller, run_id).project_id
         frames = self._run_frames(caller, run_id, _Sent(*_position(after or "0")))
         return self._while_allowed(frames, identify, lambda now: now.role(project_id) is not None)
+
+    async def settled(self, caller: Caller, run_id: str, seconds: float) -> Run:
+        """The run, as soon as it has ended or waits for a person, or else after that time."""
+        deadline = monotonic() + seconds
+        with self._bell.listening(run_id) as listener:
+            while True:
+                listener.stored = False
+                run = await asyncio.to_thread(self._reading.get, caller, run_id)
+                busy = run.status in ("queued", "running")
+                if not busy or monotonic() >= deadline or self._studio.stopping.is_set():
+                    return run
+                reread = min(monotonic() + _IDLE_SECONDS, deadline)
+                while not listener.stored and monotonic() < reread:
+                    await listener.wait(reread - monotonic())
+                await asyncio.sleep(_PACE_SECONDS)
 
     def of_projects(
         self, caller: Caller, identify: Identify, project: str | None, after: str | None
