@@ -18,8 +18,8 @@ class NotFoundError(StrettoError, LookupError):
 
     code = "not_found"
 
-    def __init__(self, what: str) -> None:
-        super().__init__(f"There is no such {what}.")
+    def __init__(self, what: str, advice: str = "") -> None:
+        super().__init__(f"There is no such {what}. {advice}".rstrip())
 
 
 class ConflictError(StrettoError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
@@ -196,7 +196,8 @@ class BaseJournal(ABC):
         if len(given) != 1 or not all(given.values()):
             raise ConfigError("Say what to delete with exactly one of run_id, thread and user.")
         ((column, wanted),) = given.items()
-        values = [to_text(each) for each in ([wanted] if isinstance(wanted, str) else wanted)]
+        listed = [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted
+        values = [to_text(each) for each in listed]
         among = f"IN ({', '.join('?' * len(values))})"
         with self._database.transaction(write=True) as connection:
             doomed = connection.execute(

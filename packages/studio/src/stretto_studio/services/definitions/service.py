@@ -79,7 +79,7 @@ class Definitions:
             choices = ", ".join(f"{row.project}/{row.name} ({row.id})" for row in found)
             raise ConfigError(f"Several workflows have this name. Give one's id, or a project: {choices}.")
         if not found:
-            raise NotFoundError("workflow")
+            raise NotFoundError("workflow", "GET /api/workflows lists those that you can use.")
         caller.require(found[0].project_id, role, "workflow")
         return found[0]
 
