@@ -88,13 +88,17 @@ class Cluster:
     async def disturb(self, submitting):
         """Ends when every worker is back. Most freezes outlast the takeover time."""
         rng, faults = random.Random(self.options.seed), []
+        deadline = time.monotonic() + self.options.patience
         async with asyncio.TaskGroup() as group:
             while not submitting.done() or not (self.killed and self.frozen):
                 await asyncio.sleep(rng.uniform(2, 6))
-                if not self.healthy:
+                # A fault should meet a run, so it spares idle workers while work is still to come.
+                busy = [name for name in self.healthy if self.world.in_flight[name]]
+                is_late = submitting.done() and (self.world.calls or time.monotonic() > deadline)
+                if not (targets := busy or (self.healthy if is_late else [])):
                     continue
                 faults = faults or rng.sample(["kill", "freeze"], 2)
-                name = self.healthy.pop(rng.randrange(len(self.healthy)))
+                self.healthy.remove(name := rng.choice(targets))
                 seconds = rng.uniform(0.5, 2.5) * self.options.takeover
                 group.create_task(self.kill(name) if faults.pop() == "kill" else self.freeze(name, seconds))
 

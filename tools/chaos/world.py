@@ -3,7 +3,7 @@
 import asyncio
 import json
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -38,6 +38,8 @@ class Order:
 class World:
     def __init__(self, seed):
         self.orders, self.calls, self._random = defaultdict(Order), 0, random.Random(seed)
+        #: How many calls each worker has under way.
+        self.in_flight = Counter()
 
     async def start(self):
         app = web.Application()
@@ -60,7 +62,11 @@ class World:
             order.payers.add(worker)
         order.stage = max(order.stage, stage)
         self.calls += 1
-        await asyncio.sleep(self._random.uniform(0, seconds))
+        self.in_flight[worker] += 1
+        try:
+            await asyncio.sleep(self._random.uniform(0, seconds))
+        finally:
+            self.in_flight[worker] -= 1
 
     async def _look_up(self, request):
         order = (await request.json())["order"]
