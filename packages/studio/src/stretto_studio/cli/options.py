@@ -45,7 +45,7 @@ def with_options_of(*sources: Callable[..., object]) -> Callable[[Command], Comm
     """Gives a command the keyword-only parameters of `sources` too. They arrive in its `**shared`."""
 
     def extend(command: Command) -> Command:
-        signature = inspect.signature(command)
+        signature = inspect.signature(command, eval_str=True)
         own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
         added = [
             each
