@@ -57,7 +57,7 @@ SPEED = {
     "compression": Benchmark("compression.py {data} speed"),
     "routing": Benchmark("routing.py {data} --speed-only", peers.TRAINING),
     "server-concurrent": Benchmark("server.py concurrent", quick="--runs 10"),
-    "server-history": Benchmark("server.py history --runs 10000", quick="--runs 1100"),
+    "server-history": Benchmark("server.py history", quick="--runs 1100"),
     "evaluation": Benchmark("optimizer_scale.py"),
     "evaluation-api": Benchmark("evaluation_api_scale.py", quick="--cases 20"),
     "web": Benchmark("web_ui.py --rounds 3", quick="--runs 100 --steps 50 --rounds 1"),
