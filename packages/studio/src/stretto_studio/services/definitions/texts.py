@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +17,8 @@ from stretto_studio.services.definitions.documents import NAMED, Data, Entries, 
 
 if TYPE_CHECKING:
     from stretto_blueprint.source import Node
+
+logger = logging.getLogger("stretto")
 
 #: What errors call a text that is no file.
 NAME = "blueprint"
@@ -94,14 +97,22 @@ def _attempts(like: str, new: Data) -> Iterator[str]:
         cut = _without_entries(like, new)
         yield cut
         for text in (cut, like):  # cutting may have taken an anchor
-            with suppress(Exception):  # ruamel refuses some drafts, such as one with a duplicate key
-                yield _rewritten(text, json.dumps(new))
-    with suppress(Exception):
-        yield _rewritten(f"{next(iter(new))}: 0\n", json.dumps(new))
+            yield from _edited(text, new)
+        logger.warning("A draft's YAML could not be edited in place, so it is written without its comments.")
+    if new:
+        yield from _edited(f"{next(iter(new))}: 0\n", new)
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = False, False  # type: ignore[assignment]
     yaml.dump(new, plain := io.StringIO())
     yield plain.getvalue()
+
+
+def _edited(text: str, new: Data) -> Iterator[str]:
+    """Nothing, if ruamel refuses the text, as it does one with a duplicate key."""
+    try:
+        yield _rewritten(text, json.dumps(new))
+    except Exception as error:  # its message would quote the draft
+        logger.debug("Editing a draft's YAML failed with %s.", type(error).__name__)
 
 
 @lru_cache(maxsize=16)
